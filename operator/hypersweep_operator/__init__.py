@@ -1,0 +1,1 @@
+"""The HyperSweep operator, local runner, simulator and command line."""

@@ -1,0 +1,1 @@
+"""The HyperSweep resource: its models, their limits, and the CRDs generated from them."""

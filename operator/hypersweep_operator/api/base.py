@@ -1,0 +1,53 @@
+"""What every model of the resource shares."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+GROUP = "hypersweep.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+DURATION_PATTERN = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$"
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        allow_inf_nan=False,
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        validate_by_name=True,
+    )
+
+    def to_json(self) -> dict[str, Any]:
+        """The object as it is written in a manifest."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class FieldError(ValueError):
+    """Raised by a validator. `field` is relative to the model, and `problem` reads on from the field's path."""
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field} {problem}".strip())
+        self.field = field
+        self.problem = problem
+
+
+def seconds(duration: str) -> float:
+    return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(r"([0-9.]+)(ms|s|m|h|d)", duration))
+
+
+def _check_duration(text: str) -> str:
+    if not re.fullmatch(DURATION_PATTERN, text):
+        raise FieldError("", f"is {text!r}, but a duration needs units, such as 90s, 30m or 1h30m.")
+    return text
+
+
+Duration = Annotated[
+    str, Field(max_length=32, json_schema_extra={"pattern": DURATION_PATTERN}), AfterValidator(_check_duration)
+]

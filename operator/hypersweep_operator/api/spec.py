@@ -1,0 +1,215 @@
+"""The spec of a HyperSweep, section by section."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, Field, JsonValue, model_validator
+
+from hypersweep_operator.api import limits
+from hypersweep_operator.api.base import Duration, FieldError, Model
+from hypersweep_operator.api.parameters import Parameter
+
+SearchName = Literal["auto", "random", "grid", "bohb", "tpe", "gp", "genetic"]
+SchedulerName = Literal["auto", "asha", "asha-stop", "hyperband", "bohb", "hypersched", "median", "none"]
+PolicyName = Literal["auto", "none", "uniform", "top-job", "random", "softmax", "fluid"]
+MetricName = Annotated[str, Field(min_length=1, max_length=limits.METRIC_NAME_LENGTH)]
+
+
+class Objective(Model):
+    """What makes one trial better than another."""
+
+    metric: MetricName
+    """The name of the metric, exactly as the script reports or prints it."""
+    direction: Literal["maximize", "minimize"]
+    """Whether higher or lower values are better."""
+    target: float | None = None
+    """The sweep ends as soon as its best score reaches this value."""
+    scoring: Literal["best", "last"] = "best"
+    """Whether a trial's score is the best value that it reported, or the last."""
+
+
+class Search(Model):
+    """Which parameters to try."""
+
+    algorithm: SearchName = "auto"
+    """The sampler. With scheduler bohb, auto means bohb."""
+    seed: int | None = Field(default=None, ge=0, le=2**53)
+    """Makes the draws repeatable. By default a random one, which the journal records."""
+    start_from: list[dict[str, JsonValue]] = Field(default_factory=list, max_length=limits.START_FROM)
+    """Configurations to try first. Parameters that one leaves out are drawn at random."""
+    warm_start: list[Annotated[str, Field(max_length=1024)]] = Field(default_factory=list, max_length=16)
+    """Earlier sweeps to learn from: names in this namespace or, in a local run, run folders."""
+    population: int = Field(default=10, ge=2, le=1000)
+    """The size of a generation of the genetic search."""
+
+
+class StopCondition(Model):
+    """Completes a trial when one of its metrics crosses a threshold."""
+
+    metric: MetricName
+    """Any metric that the trial reports."""
+    above: float | None = None
+    """Met when the metric is at or above this value."""
+    below: float | None = None
+    """Met when the metric is at or below this value."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.above is None and self.below is None:
+            raise FieldError("", "needs above or below.")
+        return self
+
+
+class Scheduler(Model):
+    """Which trials go on, pause or stop."""
+
+    algorithm: SchedulerName = "auto"
+    """The scheduler."""
+    min_steps: int = Field(default=1, ge=1, le=limits.STEPS)
+    """The first rung: no trial is judged before this step."""
+    max_steps: int | None = Field(default=None, ge=1, le=limits.STEPS)
+    """A trial is complete at this step. By default it runs until its script ends."""
+    reduction_factor: int = Field(default=3, ge=2, le=100)
+    """Each rung is this many times the one before, and one trial in this many passes it."""
+    min_trials: int = Field(default=3, ge=1, le=limits.TRIALS)
+    """For median: how many other trials must have reached a step before one is stopped there."""
+    patience: int | None = Field(default=None, ge=1, le=10_000)
+    """Completes a trial when the mean of its last N values is no better than the mean of the N before."""
+    stop_when: list[StopCondition] = Field(default_factory=list, max_length=limits.STOP_CONDITIONS)
+    """Completes a trial when any of these conditions is met."""
+
+
+class Budget(Model):
+    """What ends the sweep. Raising a budget reopens a finished sweep."""
+
+    trials: int | None = Field(default=None, ge=1, le=limits.TRIALS)
+    """How many trials may start. Those that have started still finish."""
+    duration: Duration | None = None
+    """How long the sweep may run, such as 30m. Time spent suspended or finished does not count."""
+    deadline: AwareDatetime | None = None
+    """When the sweep must end, such as 2030-01-31T08:00:00Z."""
+    gpu_hours: float | None = Field(default=None, gt=0)
+    """Hours of the pool's resource, counted while pods hold it: start-up and lost work too, waiting not."""
+
+
+class PerTrial(Model):
+    """The sizes that one trial may have."""
+
+    min: float = Field(default=1, ge=0.0625, le=limits.POOL)
+    """A whole number, or a share such as 0.5, for which trials share a pod with one GPU."""
+    max: float | None = Field(default=None, ge=0.0625, le=limits.POOL)
+    """By default the same as min, so that trials are never resized."""
+
+
+class Speedup(Model):
+    """One point of a scaling curve."""
+
+    size: int = Field(ge=1, le=limits.POOL)
+    """A trial's size."""
+    speedup: float = Field(gt=0)
+    """Its speed at that size, relative to size 1."""
+
+
+class Resources(Model):
+    """The pool, and how it is shared between trials."""
+
+    name: str = Field(default="nvidia.com/gpu", min_length=1, max_length=316)
+    """The resource that sizes count: cpu, or an extended resource such as amd.com/gpu or a MIG profile."""
+    total: int = Field(default=1, ge=1, le=limits.POOL)
+    """The most that the sweep's pods hold at once, terminating pods included."""
+    per_trial: PerTrial = PerTrial()
+    """The sizes that one trial may have."""
+    per_node: int | None = Field(default=None, ge=1, le=limits.POOL)
+    """The largest pod. A larger trial runs as several pods of this size, in one process group."""
+    policy: PolicyName = "auto"
+    """Which trials grow and shrink. With scheduler hypersched, auto means uniform."""
+    max_concurrent_trials: int | None = Field(default=None, ge=1, le=limits.TRIALS)
+    """The most trials that run at once. Paused trials do not count."""
+    allocation_grid: int | None = Field(default=None, ge=1, le=limits.POOL)
+    """A size must be at most this number, or a multiple of it."""
+    scaling: list[Speedup] = Field(default_factory=list, max_length=64)
+    """How a trial's speed follows its size. By default it is measured."""
+    placement_timeout: Duration = "60s"
+    """How long a growing trial waits for room, and pods of one trial for each other, before giving up."""
+
+
+class Failures(Model):
+    """How much crashing is tolerated. Evictions, preemptions and lost nodes are not failures."""
+
+    retries: int = Field(default=2, ge=0, le=100)
+    """How often a trial that crashed is started again, from its checkpoint."""
+    max_trials: int | None = Field(default=None, ge=1, le=limits.TRIALS)
+    """The sweep fails once this many trials have. By default, only if its first trials all fail."""
+
+
+class Storage(Model):
+    """Where checkpoints and logs go. Without it, trials on a cluster can be stopped but not paused or resized."""
+
+    claim_name: str | None = Field(default=None, min_length=1, max_length=253)
+    """A PersistentVolumeClaim in this namespace. Across nodes it must be ReadWriteMany."""
+    url: str | None = Field(default=None, max_length=1024, pattern=r"^[a-z0-9]+://.+")
+    """A prefix in an object store, such as s3://bucket/prefix. The image needs fsspec and the store's driver."""
+    keep_best: int = Field(default=3, ge=1, le=1000)
+    """How many of the best trials keep a checkpoint after they end."""
+    interval: Duration = "5m"
+    """A trial also saves whenever this long has passed, which bounds the work that a lost node costs."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.claim_name is not None and self.url is not None:
+            raise FieldError("", "has both claimName and url: keep one.")
+        return self
+
+
+class Workers(Model):
+    """How the pods, or local processes, that run trials are started."""
+
+    reuse: bool | None = None
+    """A worker goes on to the next attempt of its size. By default on in local runs, and off on a cluster."""
+    preload: list[Annotated[str, Field(max_length=256)]] | None = Field(default=None, max_length=64)
+    """Modules that a reused worker imports once. By default torch, where the script uses it."""
+
+
+class Metrics(Model):
+    """How to read metrics from a script that only prints them. Common formats need no setting."""
+
+    pattern: str | None = Field(default=None, min_length=1, max_length=1024)
+    """A Python regular expression with two groups, a name and a value, or one group, the objective's value."""
+    step_name: MetricName | None = None
+    """The number that counts steps. By default epoch or step, or else the count of values seen."""
+    file: str | None = Field(default=None, min_length=1, max_length=1024)
+    """A file to read in place of the script's output."""
+
+
+class SweepSpec(Model):
+    """What to search, with which resources, and until when."""
+
+    objective: Objective
+    parameters: dict[str, Parameter] = Field(min_length=1, max_length=limits.PARAMETERS)
+    """The search space, by name. Dots in a name, as in model.depth, stand for nesting."""
+    search: Search = Search()
+    scheduler: Scheduler = Scheduler()
+    budget: Budget = Budget()
+    resources: Resources = Resources()
+    failures: Failures = Failures()
+    storage: Storage = Storage()
+    workers: Workers = Workers()
+    metrics: Metrics = Metrics()
+    folds: int = Field(default=1, ge=1, le=limits.FOLDS)
+    """Runs each trial once for each fold of a cross-validation. Its score is their mean."""
+    launch: Literal["once", "perRank"] = "once"
+    """Start the command once in each pod, or once for each GPU with torchrun's variables."""
+    suspend: bool = False
+    """Saves and ends every running trial, and starts none, until this is false again."""
+    template: dict[str, Any]
+    """An ordinary pod template. The trial runs in the container named trainer, or else in the first."""
+
+    @property
+    def container(self) -> dict[str, Any]:
+        """The container of the template that trains."""
+        containers: list[dict[str, Any]] = self.template["spec"]["containers"]
+        return next((each for each in containers if each.get("name") == "trainer"), containers[0])
+
+    @property
+    def command(self) -> list[str]:
+        """The trial's command line, with its macros still in place."""
+        return [*self.container["command"], *(self.container.get("args") or ())]

@@ -1,0 +1,106 @@
+"""The status of a HyperSweep: a small summary, derived from its journal."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, Field, JsonValue
+
+from hypersweep_operator.api.base import Model
+
+PhaseName = Literal["Pending", "Running", "Suspended", "Succeeded", "Failed"]
+
+
+class Condition(Model):
+    """One aspect of the sweep's state. docs/troubleshooting.md explains each reason."""
+
+    type: str
+    """Complete and Failed end the sweep; the others explain what it is doing."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str
+    """The cause, as one word."""
+    message: str
+    """The cause, and what to do about it."""
+    last_transition_time: AwareDatetime
+    """When status last changed."""
+    observed_generation: int | None = None
+    """The generation of the spec that this describes."""
+
+
+class TrialCounts(Model):
+    """How many trials are in each state."""
+
+    total: int = 0
+    """All that were created."""
+    pending: int = 0
+    """Waiting for room or for a pod."""
+    running: int = 0
+    """Training."""
+    paused: int = 0
+    """Saved at a rung, and may be promoted."""
+    completed: int = 0
+    """Trained to the end."""
+    stopped: int = 0
+    """Stopped early."""
+    failed: int = 0
+    """Crashed, with no retry left."""
+    interruptions: int = 0
+    """Attempts that were evicted, preempted, deleted or lost. They are not failures."""
+    resizes: int = 0
+    """How often a trial changed its size."""
+
+
+class ResourceUse(Model):
+    """The sweep's use of its pool."""
+
+    in_use: int = 0
+    """Held or asked for by the sweep's pods."""
+    spent_hours: float = 0
+    """Resource-hours held so far."""
+
+
+class RunningTrial(Model):
+    """A trial that holds resources."""
+
+    trial: int
+    """Its id."""
+    size: float
+    """Its share of the pool."""
+    step: int
+    """The last step that it reported."""
+    score: float | None = None
+    """Its score so far."""
+
+
+class Best(Model):
+    """The best trial so far."""
+
+    trial: int
+    """Its id."""
+    score: float
+    """Its value of the objective."""
+    step: int
+    """The step at which it earned the score."""
+    params: dict[str, JsonValue]
+    """Its parameters."""
+    checkpoint: str | None = None
+    """The folder of the model that earned the score, if the script can save."""
+
+
+class SweepStatus(Model):
+    """What the sweep is doing, and its best result."""
+
+    phase: PhaseName = "Pending"
+    """Where the sweep is in its life."""
+    conditions: list[Condition] = Field(default_factory=list)
+    """Standard conditions, for kubectl wait and for finding out why a sweep waits."""
+    observed_generation: int | None = None
+    """The generation of the spec that the operator has acted on."""
+    start_time: AwareDatetime | None = None
+    """When the sweep started."""
+    completion_time: AwareDatetime | None = None
+    """When the sweep finished."""
+    trials: TrialCounts = TrialCounts()
+    resources: ResourceUse = ResourceUse()
+    running: list[RunningTrial] = Field(default_factory=list)
+    """The running trials; the 64 largest, where there are more."""
+    best: Best | None = None

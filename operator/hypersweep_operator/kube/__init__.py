@@ -1,0 +1,1 @@
+"""The Kubernetes driver: workers are pods, and the journal is a custom resource."""

@@ -1,0 +1,1 @@
+"""The local driver: workers are processes, and the journal is a file."""

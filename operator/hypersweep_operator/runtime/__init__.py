@@ -1,0 +1,1 @@
+"""What drives the core in real time, on a cluster and on one machine alike."""

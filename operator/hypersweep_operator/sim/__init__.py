@@ -1,0 +1,1 @@
+"""The simulator: the core on a virtual clock."""
