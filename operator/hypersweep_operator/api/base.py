@@ -29,6 +29,10 @@ class Model(BaseModel):
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
+class UserError(Exception):
+    """Something that the user can mend. Its text is all that they are shown."""
+
+
 class FieldError(ValueError):
     """Raised by a validator. `field` is relative to the model, and `problem` reads on from the field's path."""
 
