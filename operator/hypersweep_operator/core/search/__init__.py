@@ -1,0 +1,42 @@
+"""What to try. A suggestion is a pure function of its question, so it survives a restart and needs no lock.
+
+A model-based sampler is a module with a `propose` function that yields candidates, the best first, or nothing while
+it has too little to go on. It is imported on first use, and with it the libraries that only it needs.
+"""
+
+from collections.abc import Callable, Iterator
+from importlib import import_module
+
+import numpy as np
+
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.search import grid, random, start
+from hypersweep_operator.core.search.question import Evidence, Question
+from hypersweep_operator.core.search.space import Space, configuration, space_of
+
+__all__ = ["Evidence", "Question", "suggest", "trial_limit"]
+
+_Propose = Callable[[Question, Space, np.random.Generator], Iterator[Params]]
+
+
+def suggest(question: Question) -> Params:
+    """The parameters of the next trial. Its place in a grid or in startFrom is the number of trials in evidence."""
+    spec, position = question.spec, len(question.evidence)
+    if spec.search.algorithm == "grid":
+        return grid.route_of(spec).at(position)
+    space = space_of(spec)
+    rng = np.random.default_rng([question.trial, spec.search.seed or 0])
+    if position < len(spec.search.start_from):
+        return start.completed(spec, position, space, {configuration(each.params) for each in question.evidence}, rng)
+    if spec.search.algorithm != "random" and space.dimensions:
+        propose: _Propose = import_module(f"{__name__}.{spec.search.algorithm}").propose
+        for params in propose(question, space, rng):
+            if not random.was_tried(question, params):
+                return params
+    return random.draw(question, space, rng)
+
+
+def trial_limit(spec: SweepSpec) -> int | None:
+    """How many trials a grid sweep has in all, startFrom included. None for the other algorithms."""
+    return grid.route_of(spec).length if spec.search.algorithm == "grid" else None
