@@ -1,0 +1,43 @@
+"""How the processes of one attempt agree."""
+
+from __future__ import annotations
+
+import datetime
+import os
+import sys
+from typing import Any
+
+# The other ranks wait in a collective while rank 0 saves, however long that takes.
+_PATIENCE = datetime.timedelta(days=1)
+
+
+def _distributed() -> Any:
+    """torch.distributed, if the script has a process group. Scripts without one never pay for the import."""
+    module = sys.modules.get("torch.distributed")
+    return module if module is not None and module.is_available() and module.is_initialized() else None
+
+
+def own_rank() -> int:
+    if distributed := _distributed():
+        return int(distributed.get_rank())
+    # Lightning's own launcher sets only the local rank.
+    return int(os.environ.get("RANK") or os.environ.get("LOCAL_RANK") or 0)
+
+
+class Ranks:
+    """Every rank must make this object, and call it, at the same points of the script."""
+
+    def __init__(self) -> None:
+        self._distributed = _distributed()
+        self.together: bool = self._distributed is not None and self._distributed.get_world_size() > 1
+        """Whether there are other ranks that can be asked."""
+        # On the CPU, because a collective on the GPU would wait for every queued kernel.
+        self._group = self._distributed.new_group(backend="gloo", timeout=_PATIENCE) if self.together else None
+
+    def highest(self, *values: int) -> tuple[int, ...]:
+        """The largest of each value over the ranks. It is a barrier too."""
+        if not self.together:
+            return values
+        tensor = sys.modules["torch"].tensor(values, device="cpu")
+        self._distributed.all_reduce(tensor, op=self._distributed.ReduceOp.MAX, group=self._group)
+        return tuple(tensor.tolist())

@@ -1,0 +1,27 @@
+"""Batches and states, which are tensors inside tuples, lists and dictionaries."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, MutableMapping
+from typing import Any
+
+import torch
+
+
+def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return function(value)
+    if isinstance(value, MutableMapping):
+        # A copy keeps the type, and the version numbers that ride on a state_dict.
+        mapped = copy.copy(value)
+        mapped.update({key: map_tensors(function, each) for key, each in value.items()})
+        return mapped
+    if isinstance(value, (tuple, list)):
+        parts = [map_tensors(function, each) for each in value]
+        return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
+    return value
+
+
+def to_device(value: Any, device: torch.device) -> Any:
+    return map_tensors(lambda tensor: tensor.to(device, non_blocking=device.type == "cuda"), value)
