@@ -1,0 +1,255 @@
+"""One attempt, from its start to its `ended` event."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from typing import Any, Callable, NamedTuple
+
+from hypersweep.agent import failures
+from hypersweep.agent.config import Config
+from hypersweep.agent.console import Console
+from hypersweep.agent.files import Files, Log
+from hypersweep.agent.launch import Workspace, prepare
+from hypersweep.agent.loop import Loop
+from hypersweep.agent.orders import Assignment, Settings
+from hypersweep.agent.outbox import Outbox
+from hypersweep.agent.printed.missing import MissingObjective
+from hypersweep.agent.printed.reader import Reader
+from hypersweep.agent.processes import Request
+from hypersweep.agent.ranks import Rank, Ranks
+from hypersweep.agent.reports import Reports
+from hypersweep.agent.script import ScriptSocket
+
+_LINGER_SECONDS = 5.0
+
+
+class Host(NamedTuple):
+    """What a worker lends to each of its attempts."""
+
+    config: Config
+    loop: Loop
+    outbox: Outbox
+    console: Console
+    files: Files
+    scratch: str
+    environment: dict[str, str]
+
+
+class Attempt:
+    """Starts the user's command, relays between it and the operator, and works out why it ended."""
+
+    def __init__(self, host: Host, settings: Settings, assignment: Assignment) -> None:
+        self.ended = False
+        self._host = host
+        self._settings = settings
+        self._assignment = assignment
+        self._linger = min(_LINGER_SECONDS, host.config.grace)
+        scratch = os.path.join(host.scratch, str(assignment.id))
+        output = f"trial-{assignment.trial}/output" + (f"-fold-{assignment.fold}" if assignment.folds > 1 else "")
+        self._workspace = Workspace(scratch, host.files.local_path(output) or os.path.join(scratch, "output"))
+        log = f"{assignment.folder}/output-{assignment.member}.log"
+        self._log = Log(host.loop, host.files, log, f"{scratch}.log")
+        self._reports = Reports(assignment.id, settings, host.outbox)
+        self._missing = MissingObjective(settings.metric, settings.max_steps, self._warn, self._on_no_metric)
+        self._ranks = Ranks(host.loop, self._workspace.attempt_file, self._on_output, self._on_exit)
+        self._script: ScriptSocket | None = None
+        self._reader: Reader | None = None
+        self._memory_kills = failures.memory_kills()
+        self._answered = 0
+        self._connected = False
+        self._can_pause = False
+        self._resumed = False
+        self._leaving = False
+        self._interrupted = False
+        self._failed: Rank | None = None
+        self._verdict: tuple[str, str] | None = None
+
+    def start(self, start: Callable[[Request], None]) -> None:
+        """Starts the processes, unless the attempt is no longer wanted."""
+        if self._assignment.order != "run":
+            self._end("left", 0, "")
+            return
+        host = self._host
+        try:
+            os.mkdir(self._workspace.scratch)
+            launch = prepare(host.config, self._settings, self._assignment, self._workspace, host.environment)
+            if not launch.command:
+                raise ValueError("the command is empty. Set the container's command.")
+            if self._assignment.member == 0:
+                self._reader = Reader(host.loop, self._settings, launch.metrics_file, self._missing, self._on_printed)
+            self._script = ScriptSocket(host.loop, self._workspace.socket, self._on_message)
+        except (OSError, ValueError, re.error) as error:
+            self._end("crashed", 126, f"The attempt could not be started: {error}")
+            return
+        self._tell()
+        self._ranks.start(launch, start)
+
+    def update(self, assignment: Assignment, answered: int) -> None:
+        """Takes the newest orders, and the last step to which they are a reply."""
+        changed = assignment.order != self._assignment.order
+        self._assignment = assignment
+        self._answered = max(self._answered, answered)
+        self._tell()
+        if changed and (assignment.order == "stop" or (assignment.order == "pause" and not self._can_pause)):
+            self._stop(patient=self._connected)
+        self._release()
+        self._conclude()
+
+    def interrupt(self, seconds: float) -> None:
+        """The worker must be gone in so many seconds."""
+        self._interrupted = True
+        self._tell()
+        if not self._can_pause:
+            self._ranks.terminate()
+        self._host.loop.after(seconds, self._ranks.kill)
+        self._release()
+        self._conclude()
+
+    def abandon(self) -> None:
+        """Kills the attempt, since nobody wants what it does."""
+        self._verdict = self._verdict or ("left", "")
+        self._reports.drop_held()
+        self._ranks.kill()
+        self._conclude()
+
+    def _tell(self) -> None:
+        wanted = self._assignment
+        order = "pause" if self._interrupted and self._can_pause and wanted.order == "run" else wanted.order
+        if self._script:
+            state = {"until": wanted.until, "bar": wanted.bar, "threads": wanted.threads, "answered": self._answered}
+            self._script.tell({"order": order, **state})
+
+    def _stop(self, *, patient: bool = False) -> None:
+        wait = self._linger if patient else 0
+        self._host.loop.after(wait, self._ranks.terminate)
+        self._host.loop.after(wait + self._linger, self._ranks.kill)
+
+    def _on_output(self, rank: int, chunk: bytes) -> None:
+        self._host.console.write(chunk)
+        self._log.write(chunk)
+        if rank == 0 and self._reader and self._script:
+            # A hello that was written before this output must be heard before it.
+            self._script.drain()
+            if self._reader:
+                self._reader.on_output(chunk)
+
+    def _on_printed(self, report: dict[str, Any]) -> None:
+        # What a script prints as it is being ended is not the result of a whole step.
+        if not self._ranks.signalled:
+            self._reports.hold(report)
+            self._release()
+
+    def _release(self) -> None:
+        order = self._assignment.order
+        if order == "run":
+            self._reports.release(None if self._interrupted else self._assignment.until)
+        elif self._reports.holding:
+            self._reports.drop_held()
+            self._stop()
+
+    def _on_message(self, message: dict[str, Any]) -> None:
+        kind = message.get("kind")
+        if kind == "hello":
+            self._connected = True
+            # Only rank 0 says what the script can do, and it is in another worker.
+            self._can_pause = self._can_pause or self._assignment.member > 0
+            if self._reader:
+                self._reader.close()
+                self._reader = None
+        elif kind == "leaving":
+            self._leaving = True
+            self._stop(patient=True)
+        elif kind == "warning":
+            self._warn(str(message.get("reason")), str(message.get("message")))
+        elif self._assignment.member > 0:
+            return
+        elif kind == "report":
+            self._on_report(message)
+        elif kind in ("started", "checkpoint"):
+            if kind == "started":
+                self._can_pause = bool(message.get("canPause"))
+                self._resumed = self._resumed or bool(message.get("fromStep"))
+            self._host.outbox.put({**message, "attempt": self._assignment.id})
+
+    def _on_report(self, report: dict[str, Any]) -> None:
+        if self._settings.metric not in report["metrics"]:
+            self._missing.saw(report["metrics"], report["step"], counts_epochs=False)
+            if report.get("checkpoint"):
+                self._on_message({"kind": "checkpoint", "name": report["checkpoint"], "step": report["step"]})
+            return
+        self._missing.found()
+        self._reports.send(report, self._assignment.until)
+
+    def _warn(self, reason: str, message: str) -> None:
+        warning = {"reason": reason, "message": message[: failures.MESSAGE_LENGTH]}
+        self._host.outbox.put({"kind": "warning", "attempt": self._assignment.id, **warning})
+
+    def _on_no_metric(self) -> None:
+        if not self._resumed and self._ranks.running:
+            self._verdict = self._verdict or ("noMetric", self._missing.message)
+            self._stop()
+
+    def _on_exit(self, rank: Rank) -> None:
+        if self._script:
+            self._script.drain()
+        if rank.exit_code != 0 and self._failed is None:
+            self._failed = rank
+            if not self._ranks.signalled and not self._leaving:
+                self._verdict = self._verdict or self._diagnose(rank)
+                # The other ranks would wait for this one in their next collective.
+                self._stop()
+        if self._ranks.running:
+            return
+        if self._reader:
+            self._reader.finish(completed=self._failed is None)
+        self._conclude()
+        self._ranks.kill()
+
+    def _diagnose(self, rank: Rank) -> tuple[str, str] | None:
+        if rank.exit_code is None:
+            return "interrupted", "The warm parent of the attempt's processes died."
+        if self._interrupted or self._assignment.order == "stop":
+            return None
+        heading = f"Rank {self._assignment.member * len(self._ranks) + rank.index} failed.\n"
+        several = len(self._ranks) * self._assignment.members > 1
+        for_memory = failures.memory_kills() > self._memory_kills
+        cause, message = failures.explain(
+            rank.exit_code, rank.tail, heading if several else "", killed_for_memory=for_memory
+        )
+        if self._assignment.order == "finish":
+            self._warn("CrashedAfterLastStep", message)
+            return "completed", message
+        return cause, message
+
+    def _conclude(self) -> None:
+        if not self.ended and not self._ranks.running and not self._reports.holding:
+            code = (self._failed.exit_code or -9) if self._failed else 0
+            cause, message = self._verdict or self._outcome()
+            self._end(cause, code if code >= 0 else 128 - code, message)
+
+    def _outcome(self) -> tuple[str, str]:
+        order = self._assignment.order
+        if order == "finish":
+            return "completed", ""
+        if order == "stop":
+            return "left", ""
+        if self._leaving or self._ranks.signalled or self._failed:
+            return "interrupted" if self._interrupted and not (self._leaving and order == "pause") else "left", ""
+        if self._assignment.member == 0 and self._reports.last is None and not self._resumed:
+            return "noMetric", self._missing.message
+        return "completed", ""
+
+    def _end(self, cause: str, exit_code: int, message: str) -> None:
+        self.ended = True
+        self._log.close()
+        outcome = {"cause": cause, "exitCode": exit_code, "message": message[: failures.MESSAGE_LENGTH]}
+        self._host.outbox.put({"kind": "ended", "attempt": self._assignment.id, **outcome, "last": self._reports.last})
+        self._host.loop.cancel(self._ranks.terminate, self._ranks.kill)
+        if self._script:
+            self._script.close()
+            self._script = None
+        if self._reader:
+            self._reader.close()
+        shutil.rmtree(self._workspace.scratch, ignore_errors=True)

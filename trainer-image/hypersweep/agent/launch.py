@@ -1,0 +1,161 @@
+"""Works out the command line and the variables of each of an attempt's processes."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import re
+from typing import NamedTuple
+
+from hypersweep._params import nested
+from hypersweep.agent.config import PRIVATE_VARIABLES, Config, free_port
+from hypersweep.agent.macros import Macros, as_text
+from hypersweep.agent.orders import PROTOCOL, Assignment, Settings
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+# A pod without a CPU limit sees all of its node's cores, which other pods share.
+_MOST_THREADS = 8
+
+
+class Launch(NamedTuple):
+    """How to start an attempt: the same command once for each set of variables."""
+
+    command: list[str]
+    environments: list[dict[str, str]]
+    metrics_file: str | None
+
+
+class Workspace(NamedTuple):
+    """An attempt's private folder on this machine, and the folder that is the trial's to write in."""
+
+    scratch: str
+    output: str
+
+    @property
+    def socket(self) -> str:
+        """Where the script connects."""
+        return os.path.join(self.scratch, "socket")
+
+    @property
+    def attempt_file(self) -> str:
+        """What HYPERSWEEP_ATTEMPT names."""
+        return os.path.join(self.scratch, "attempt.json")
+
+
+def inherited_environment(scratch: str) -> dict[str, str]:
+    """The agent's variables as any script gets them, with our package, and nothing else, added to its path."""
+    environment = {name: value for name, value in os.environ.items() if name not in PRIVATE_VARIABLES}
+    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    entry = os.path.dirname(package)
+    others = [each for each in environment.get("PYTHONPATH", "").split(os.pathsep) if each and each != entry]
+    if os.path.isdir(package):
+        # Its neighbours may be another Python's site-packages.
+        entry = os.path.join(scratch, "path")
+        os.mkdir(entry)
+        os.symlink(package, os.path.join(entry, "hypersweep"))
+    environment["PYTHONPATH"] = os.pathsep.join([entry, *others])
+    environment["PYTHONUNBUFFERED"] = "1"
+    return environment
+
+
+def prepare(
+    config: Config, settings: Settings, assignment: Assignment, workspace: Workspace, inherited: dict[str, str]
+) -> Launch:
+    """Writes the files that the script reads, and says how to start it."""
+    params = json.dumps(nested(assignment.params))
+    params_file = os.path.join(workspace.scratch, "params.json")
+    description = {
+        "protocol": PROTOCOL,
+        "settings": settings.document,
+        "attempt": assignment.document,
+        "storage": config.storage,
+        "socket": workspace.socket,
+    }
+    for path, text in ((params_file, params), (workspace.attempt_file, json.dumps(description))):
+        with open(path, "w") as file:
+            file.write(text)
+
+    ranks = 1 if settings.cpu_pool else assignment.ranks
+    leader = assignment.leader if assignment.members > 1 and assignment.leader else f"127.0.0.1:{free_port()}"
+    host, _, port = leader.rpartition(":")
+    host = host.strip("[]")
+    facts = {name: getattr(assignment, name) for name in ("trial", "fold", "folds", "size", "seed")}
+    macros = Macros(
+        assignment.params,
+        {
+            **facts,
+            "ranks": ranks,
+            "member": assignment.member,
+            "members": assignment.members,
+            "masterAddr": host,
+            "masterPort": port,
+            "outputDir": workspace.output,
+            "args_json": params,
+            "args_json_file": params_file,
+        },
+    )
+    if any("${outputDir}" in text for text in (*config.command, *inherited.values(), settings.file or "")):
+        os.makedirs(workspace.output, exist_ok=True)
+
+    environment = {name: text for name, value in inherited.items() if (text := macros.text(value)) is not None}
+    environment.update({f"HYPERSWEEP_{name.upper()}": str(value) for name, value in facts.items()})
+    for name, value in assignment.params.items():
+        environment["HYPERSWEEP_PARAM_" + re.sub(r"[^A-Z0-9]", "_", name.lstrip("-").upper())] = as_text(value)
+    environment.update(
+        HYPERSWEEP_PARAMS=params, HYPERSWEEP_PARAMS_FILE=params_file, HYPERSWEEP_ATTEMPT=workspace.attempt_file
+    )
+
+    environments = [environment]
+    if settings.cpu_pool:
+        environment.update(dict.fromkeys(THREAD_VARIABLES, str(max(1, int(assignment.threads or assignment.size)))))
+    else:
+        share = int(_cores() * min(1, assignment.size) / ranks)
+        environment.setdefault("OMP_NUM_THREADS", str(max(1, min(_MOST_THREADS, share))))
+        if settings.per_rank:
+            environments = [{**environment, **_rank_variables(assignment, rank, host, port)} for rank in range(ranks)]
+    if not settings.per_rank:
+        environments = [{**_launcher_variables(assignment, ranks, host, port), **environment}]
+    return Launch(macros.command(config.command), environments, macros.text(settings.file) if settings.file else None)
+
+
+def _rank_variables(assignment: Assignment, local_rank: int, host: str, port: str) -> dict[str, str]:
+    rank, world = assignment.member * assignment.ranks + local_rank, assignment.members * assignment.ranks
+    variables = {
+        "RANK": rank,
+        "LOCAL_RANK": local_rank,
+        "GROUP_RANK": assignment.member,
+        "ROLE_RANK": rank,
+        "ROLE_NAME": "default",
+        "WORLD_SIZE": world,
+        "LOCAL_WORLD_SIZE": assignment.ranks,
+        "GROUP_WORLD_SIZE": assignment.members,
+        "ROLE_WORLD_SIZE": world,
+        "MASTER_ADDR": host,
+        "MASTER_PORT": port,
+        "TORCHELASTIC_RUN_ID": f"attempt-{assignment.id}",
+        "TORCHELASTIC_RESTART_COUNT": 0,
+        "TORCHELASTIC_MAX_RESTARTS": 0,
+    }
+    return {name: str(value) for name, value in variables.items()}
+
+
+def _launcher_variables(assignment: Assignment, ranks: int, host: str, port: str) -> dict[str, str]:
+    # torchrun takes the default of each of its flags from PET_<FLAG>.
+    variables = {"PET_NPROC_PER_NODE": str(ranks), "PET_MASTER_PORT": port}
+    if assignment.members > 1:
+        member = str(assignment.member)
+        variables.update(PET_NNODES=str(assignment.members), PET_NODE_RANK=member, PET_MASTER_ADDR=host)
+        variables.update(NODE_RANK=member, MASTER_ADDR=host, MASTER_PORT=port)
+    return variables
+
+
+@functools.cache
+def _cores() -> float:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        with open("/sys/fs/cgroup/cpu.max") as limit:
+            quota, period = limit.read().split()
+    except OSError:
+        return cores
+    return cores if quota == "max" else min(cores, int(quota) / int(period))

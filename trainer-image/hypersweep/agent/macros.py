@@ -1,0 +1,106 @@
+"""Puts an attempt's parameters into its command and variables."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_MACRO = re.compile(r"\$\{([^${}]+)\}")
+_FLAG = re.compile(r"--?[A-Za-z][^\s=]*")
+_SHELLS = ("sh", "bash", "dash", "ash", "zsh")
+_SHELL_WORD = re.compile(r"""((?:\$\{[^${}]+\}|\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\s;&|<>()])+)""")
+_SHELL_QUOTING = re.compile(r"""\\.|["']""")
+
+
+def as_text(value: object) -> str:
+    """A value as a command line holds it: Python's spelling for scalars, JSON for lists and maps."""
+    return json.dumps(value, separators=(",", ":")) if isinstance(value, (list, dict)) else str(value)
+
+
+class Macros:
+    """Text is expanded in one pass, so that a value which looks like a macro stays as it is."""
+
+    def __init__(self, params: Mapping[str, Any], facts: Mapping[str, object]) -> None:
+        self._values = {name: as_text(value) for name, value in facts.items()}
+        self._values.update({f"params.{name}": as_text(value) for name, value in params.items()})
+        self._lists = _argument_lists(params)
+
+    def command(self, command: Sequence[str]) -> list[str]:
+        """The arguments, without those that name a parameter which this trial lacks."""
+        expanded: list[str] = []
+        for index, argument in enumerate(command):
+            whole = _MACRO.fullmatch(argument)
+            if _is_shell_script(command, index):
+                expanded.append(self._shell_script(argument))
+            elif whole and whole[1] in self._lists:
+                expanded += self._lists[whole[1]]
+            elif (text := self.text(argument)) is not None:
+                expanded.append(text)
+            elif whole and index and _FLAG.fullmatch(command[index - 1]) and expanded[-1:] == [command[index - 1]]:
+                expanded.pop()
+        return expanded
+
+    def text(self, text: str) -> str | None:
+        """One string, or None if it names a parameter which this trial lacks."""
+        return None if self._inactive(text) else _MACRO.sub(self._plain, text)
+
+    def _inactive(self, text: str) -> bool:
+        return any(name.startswith("params.") and name not in self._values for name in _MACRO.findall(text))
+
+    def _plain(self, macro: re.Match[str]) -> str:
+        if macro[1] in self._lists:
+            return shlex.join(self._lists[macro[1]])
+        return self._values.get(macro[1], macro[0])
+
+    def _shell_script(self, script: str) -> str:
+        # Words are at the odd places, and what parts them at the even ones.
+        parts = _SHELL_WORD.split(script)
+        for index in range(1, len(parts), 2):
+            if not self._inactive(parts[index]):
+                parts[index] = _MACRO.sub(self._quoted, parts[index])
+                continue
+            if index > 1 and _MACRO.fullmatch(parts[index].strip("\"'")) and _FLAG.fullmatch(parts[index - 2]):
+                parts[index - 2] = ""
+            parts[index] = ""
+        return "".join(parts)
+
+    def _quoted(self, macro: re.Match[str]) -> str:
+        if macro[1] not in self._values:
+            return self._plain(macro)
+        quote = ""
+        for mark in _SHELL_QUOTING.findall(macro.string, 0, macro.start()):
+            if mark == quote:
+                quote = ""
+            elif not quote and len(mark) == 1:
+                quote = mark
+        value = self._values[macro[1]]
+        quoted = shlex.quote(value)
+        return value if quoted == value else quote + quoted + quote
+
+
+def _is_shell_script(command: Sequence[str], index: int) -> bool:
+    return (
+        index >= 2
+        and re.fullmatch(r"-[a-z]*c[a-z]*", command[index - 1]) is not None
+        and any(os.path.basename(argument) in _SHELLS for argument in command[: index - 1])
+    )
+
+
+def _argument_lists(params: Mapping[str, Any]) -> dict[str, list[str]]:
+    # Katib's parameters are often named after their flags, hyphens and all.
+    flags = [(name if name.startswith("-") else f"--{name}", value) for name, value in params.items()]
+    pairs = [f"{name.lstrip('-')}={as_text(value)}" for name, value in params.items()]
+    return {
+        "args": [f"{flag}={as_text(value)}" for flag, value in flags],
+        "args_no_hyphens": pairs,
+        "args_no_equals": [word for flag, value in flags for word in (flag, as_text(value))],
+        "args_no_boolean_flags": [
+            flag if value is True else f"{flag}={as_text(value)}" for flag, value in flags if value is not False
+        ],
+        "args_append_hydra": [f"+{pair}" for pair in pairs],
+        "args_override_hydra": [f"++{pair}" for pair in pairs],
+    }

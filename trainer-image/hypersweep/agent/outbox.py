@@ -1,0 +1,99 @@
+"""Events that the operator has not yet acknowledged."""
+
+from __future__ import annotations
+
+import json
+import math
+import threading
+import time
+from collections import deque
+from itertools import islice
+from typing import Any, NamedTuple
+
+_BATCH_EVENTS = 1000
+_BATCH_BYTES = 1_000_000
+_CURVE_BYTES = 4 * 2**20
+
+
+class Entry(NamedTuple):
+    """An event, ready to send. One that is not vital is a mere point on a curve."""
+
+    text: str
+    vital: bool
+    attempt: int
+    step: int | None
+
+
+class Outbox:
+    """Filled by the loop and emptied by the sending thread. While the operator is down, curves grow coarser."""
+
+    def __init__(self) -> None:
+        self.interval = 1.0
+        self._changed = threading.Condition()
+        self._entries: deque[Entry] = deque()
+        self._vital = 0
+        self._curve_bytes = 0
+        self._in_flight = False
+        self._sent_at = -math.inf
+
+    @property
+    def empty(self) -> bool:
+        """Whether every event has been acknowledged."""
+        with self._changed:
+            return not self._entries and not self._in_flight
+
+    def put(self, event: dict[str, Any], *, vital: bool = True) -> None:
+        """A vital event is sent at once, and never dropped."""
+        step = event["step"] if event["kind"] == "report" else None
+        entry = Entry(json.dumps(event, allow_nan=False), vital, event["attempt"], step)
+        with self._changed:
+            self._entries.append(entry)
+            self._count(entry, 1)
+            if self._curve_bytes > _CURVE_BYTES:
+                self._thin()
+            if vital or len(self._entries) == 1:
+                self._changed.notify()
+
+    def take(self) -> list[Entry]:
+        """Waits until a request is due, and returns its events."""
+        with self._changed:
+            while not self._vital:
+                wait = self._sent_at + self.interval - time.monotonic() if self._entries else None
+                if wait is not None and wait <= 0:
+                    break
+                self._changed.wait(wait)
+            batch: list[Entry] = []
+            size = 0
+            for entry in islice(self._entries, _BATCH_EVENTS):
+                size += len(entry.text) + 1
+                if batch and size > _BATCH_BYTES:
+                    break
+                batch.append(entry)
+            for _ in batch:
+                self._count(self._entries.popleft(), -1)
+            self._in_flight = True
+            self._sent_at = time.monotonic()
+            return batch
+
+    def acknowledge(self) -> None:
+        """The operator has the events of the last `take`."""
+        with self._changed:
+            self._in_flight = False
+
+    def _count(self, entry: Entry, sign: int) -> None:
+        if entry.vital:
+            self._vital += sign
+        else:
+            self._curve_bytes += sign * len(entry.text)
+
+    def _thin(self) -> None:
+        kept: list[Entry] = []
+        dropping: dict[int, bool] = {}
+        for entry in reversed(self._entries):
+            if not entry.vital:
+                dropping[entry.attempt] = not dropping.get(entry.attempt, True)
+                if dropping[entry.attempt]:
+                    self._count(entry, -1)
+                    continue
+            kept.append(entry)
+        self._entries = deque(reversed(kept))

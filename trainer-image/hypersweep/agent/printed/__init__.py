@@ -1,0 +1,1 @@
+"""Turns what an unchanged script prints into reports."""

@@ -1,0 +1,146 @@
+"""Brings a worker to the state that its orders describe."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import tempfile
+from typing import Callable
+
+from hypersweep.agent.attempt import Attempt, Host
+from hypersweep.agent.config import Config
+from hypersweep.agent.console import Console
+from hypersweep.agent.files import Files
+from hypersweep.agent.launch import inherited_environment
+from hypersweep.agent.link import Link
+from hypersweep.agent.loop import Loop
+from hypersweep.agent.orders import Orders, Settings
+from hypersweep.agent.outbox import Entry, Outbox
+from hypersweep.agent.processes import Children, Request
+
+# A Unix socket's path has about a hundred characters.
+_LONGEST_TEMPORARY_FOLDER = 60
+
+
+class Worker:
+    """Starts each attempt once, passes orders on to it, and decides when the agent exits."""
+
+    def __init__(self, config: Config) -> None:
+        loop = Loop()
+        scratch = _make_scratch()
+        files = Files(config.storage, loop, self.say)
+        self._host = Host(config, loop, Outbox(), Console(), files, scratch, inherited_environment(scratch))
+        self._children = Children(loop)
+        self._attempts: dict[int, Attempt] = {}
+        self._started: set[int] = set()
+        self._orders: Orders | None = None
+        self._last_pruning = False
+        self._interrupted = False
+        self._dismissed = False
+        self._out_of_time = False
+        self._exit_code = 0
+
+    def run(self) -> int:
+        """Works until there is no more to do, and returns the agent's exit code."""
+        host = self._host
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:
+                host.loop.on_signal(number, self._interrupt)
+        if host.config.lifeline:
+            host.loop.watch(0, self._check_lifeline)
+        Link(host.config, host.loop, host.outbox, self).start()
+        try:
+            while not self._done():
+                host.loop.run_once()
+                self._attempts = {number: each for number, each in self._attempts.items() if not each.ended}
+        finally:
+            for attempt in self._attempts.values():
+                attempt.abandon()
+            host.console.flush()
+            shutil.rmtree(host.scratch, ignore_errors=True)
+        return self._exit_code or int(self._last_pruning and host.files.failed)
+
+    def say(self, message: str) -> None:
+        """Writes a line of the agent's own among the script's."""
+        self._host.console.write(f"hypersweep: {message}\n".encode(errors="replace"))
+
+    def on_orders(self, orders: Orders, acknowledged: list[Entry]) -> None:
+        """Takes a reply of the operator, which may have been overtaken by another."""
+        if self._dismissed:
+            return
+        if self._orders is not None and orders.revision < self._orders.revision:
+            orders = self._orders
+        self._orders = orders
+        self._host.outbox.interval = orders.report_interval
+        answered = {entry.attempt: entry.step for entry in acknowledged if entry.step is not None}
+        listed = {assignment.id: assignment for assignment in orders.attempts}
+        for number, attempt in self._attempts.items():
+            if number in listed:
+                attempt.update(listed[number], answered.get(number, 0))
+            else:
+                attempt.abandon()
+        for number, assignment in listed.items():
+            leaderless = assignment.members > 1 and assignment.leader is None and assignment.order == "run"
+            if number not in self._started and not leaderless and not self._interrupted:
+                self._started.add(number)
+                self._attempts[number] = Attempt(self._host, orders.settings, assignment)
+                self._attempts[number].start(self._starter(orders.settings))
+        self._host.files.prune(orders.prune)
+        if orders.keep_only is not None and not self._last_pruning:
+            self._last_pruning = True
+            self._host.files.keep_only(orders.keep_only)
+
+    def on_dismissed(self, error: str | None) -> None:
+        """Kills every attempt, and exits without another word to the operator."""
+        if self._dismissed:
+            return
+        self._dismissed = True
+        if error:
+            self._exit_code = 1
+            self.say(error)
+        for attempt in self._attempts.values():
+            attempt.abandon()
+        self._host.loop.after(self._host.config.grace, self._give_up)
+
+    def _starter(self, settings: Settings) -> Callable[[Request], None]:
+        return self._children.start
+
+    def _done(self) -> bool:
+        if self._out_of_time:
+            return True
+        if self._attempts or not self._host.files.idle:
+            return False
+        wanted_out = self._interrupted or self._last_pruning or (self._orders is not None and self._orders.exit)
+        return self._dismissed or (wanted_out and self._host.outbox.empty)
+
+    def _interrupt(self) -> None:
+        if self._interrupted:
+            return
+        self._interrupted = True
+        grace = self._host.config.grace
+        # The last of the grace period is kept for telling the operator what happened.
+        reserve = min(2.0, grace / 5)
+        self._host.loop.after(grace - reserve / 4, self._give_up)
+        for attempt in self._attempts.values():
+            attempt.interrupt(grace - reserve)
+
+    def _check_lifeline(self) -> None:
+        with contextlib.suppress(OSError):
+            if os.read(0, 4096):
+                return
+        self._host.loop.unwatch(0)
+        self.on_dismissed(None)
+
+    def _give_up(self) -> None:
+        self._out_of_time = True
+
+
+def _make_scratch() -> str:
+    # A container with a read-only root still has /dev/shm.
+    for parent in (os.environ.get("TMPDIR", ""), "/tmp", "/dev/shm"):
+        if 0 < len(parent) <= _LONGEST_TEMPORARY_FOLDER:
+            with contextlib.suppress(OSError):
+                return os.path.abspath(tempfile.mkdtemp(prefix="hypersweep-", dir=parent))
+    raise ValueError("neither TMPDIR, /tmp nor /dev/shm can be written. Mount an emptyDir volume at /tmp.")
