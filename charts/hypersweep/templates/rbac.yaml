@@ -1,0 +1,71 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "hypersweep.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "hypersweep.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "hypersweep.name" . }}]
+    verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "hypersweep.name" . }}]
+    verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "hypersweep.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "hypersweep.name" . }}}
+subjects: {{- include "hypersweep.subjects" . | nindent 2 }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .Values.watchNamespaces) }}
+{{- $name := printf "%s.sweeps" (include "hypersweep.sharedName" .) }}
+{{- range .Values.watchNamespaces | default (list "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name }}
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "hypersweep.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [hypersweep.dev]
+    resources: [hypersweeps]
+    verbs: [get, list, watch]
+  - apiGroups: [hypersweep.dev]
+    resources: [hypersweeps/status]
+    verbs: [patch]
+  - apiGroups: [hypersweep.dev]
+    resources: [sweepjournals]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [pods/resize]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "hypersweep.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects: {{- include "hypersweep.subjects" $ | nindent 2 }}
+{{- end }}

@@ -1,0 +1,48 @@
+{{- if .Values.rbac.userRoles }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hypersweep-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    {{- include "hypersweep.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [hypersweep.dev]
+    resources: [hypersweeps, hypersweeps/status, sweepjournals]
+    verbs: [get, list, watch]
+---
+# Holders of edit can create pods already, so a sweep gives them nothing new.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hypersweep-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    {{- include "hypersweep.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [hypersweep.dev]
+    resources: [hypersweeps]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [hypersweep.dev]
+    resources: [sweepjournals]
+    verbs: [get, list, watch]
+---
+# Nobody can grant a right that they lack. With these, a namespace's admin can install an operator there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hypersweep-admin
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    {{- include "hypersweep.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [hypersweep.dev]
+    resources: [hypersweeps/status]
+    verbs: [patch]
+  - apiGroups: [hypersweep.dev]
+    resources: [sweepjournals]
+    verbs: [create, update, delete]
+  - apiGroups: [""]
+    resources: [pods/resize]
+    verbs: [patch]
+{{- end }}

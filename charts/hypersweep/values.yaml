@@ -1,0 +1,50 @@
+image:
+  # Built from the repository's Dockerfile. Pods that prune or export checkpoints use it too.
+  repository: hypersweep-operator
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The namespaces whose sweeps this operator runs. Empty means all; a list makes its rights Roles in those alone.
+watchNamespaces: []
+
+crds:
+  # One release in a cluster owns the CRDs and upgrades them. Uninstalling leaves them, and so every sweep.
+  install: true
+
+rbac:
+  # The one cluster-wide right: asking the API server which pod a token belongs to.
+  tokenReview: true
+  # Adds sweeps to the built-in view, edit and admin roles. Like the CRDs, these belong to one release.
+  userRoles: true
+
+networkPolicy:
+  enabled: false
+  # Peers that may read /metrics. Empty means any.
+  metricsFrom: []
+  # The ports of the API server, as the network sees them behind its Service.
+  apiServerPorts: [443, 6443]
+
+serviceMonitor:
+  # Needs the Prometheus Operator's CRDs.
+  enabled: false
+  interval: 30s
+  labels: {}
+
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 2Gi}
+
+# The image's user is 65532. No id is set here, so that a cluster may assign its own.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+
+extraEnv: []
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,159 @@
+"""A test cluster with the chart installed. `python -m tests.cluster.cluster VERB` drives one by hand."""
+
+import argparse
+import contextlib
+import fcntl
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+from tests.cluster.providers import ROOT, chosen_provider, execute
+
+CHART = ROOT / "charts/hypersweep"
+RELEASE = "hypersweep"
+SYSTEM = "hypersweep-system"
+OPERATOR_IMAGE = "hypersweep-operator:dev"
+TRAINER_IMAGE = "hypersweep-trainer:latest"
+PLAIN_IMAGE = "hypersweep-plain-python:latest"
+CONTEXTS = {OPERATOR_IMAGE: ".", TRAINER_IMAGE: "trainer-image", PLAIN_IMAGE: "tests/cluster/plain-image"}
+GPU = "nvidia.com/gpu"
+GPUS = 8
+RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
+
+
+def wait_for(probe, what, timeout=300):
+    """Returns the first truthy result of probe()."""
+    end = time.monotonic() + timeout
+    while not (result := probe()):
+        assert time.monotonic() < end, f"Waited {timeout} s for {what}."
+        time.sleep(0.25)
+    return result
+
+
+class Cluster:
+    def __init__(self):
+        self.provider = chosen_provider()
+
+    def run(self, *command, **options):
+        """Runs any program where it can reach the cluster, as its administrator."""
+        return execute(*self.provider.prefix, *command, **options)
+
+    def on_node(self, *command, **options):
+        return execute(*self.provider.node_prefix, *command, **options)
+
+    def kubectl(self, *arguments, **options):
+        return self.run("kubectl", *arguments, **options)
+
+    def helm(self, *arguments, **options):
+        return self.run("helm", *arguments, **options)
+
+    def hypersweep(self, *arguments, **options):
+        return self.run(Path(sys.executable).with_name("hypersweep"), *arguments, **options)
+
+    def get(self, *arguments):
+        return json.loads(self.kubectl("get", *arguments, "-o", "json").stdout)
+
+    def apply(self, *objects):
+        self.kubectl("apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+
+    @contextlib.contextmanager
+    def locked(self, name="cluster"):
+        """Tests kill the operator and count the node's GPUs, so people who share a cluster take turns."""
+        self.provider.folder.mkdir(parents=True, exist_ok=True)
+        # Whoever waits at the turnstile goes next, so a long run of tests starves nobody.
+        with (
+            (self.provider.folder / f"{name}.turnstile").open("w") as turnstile,
+            (self.provider.folder / f"{name}.lock").open("w") as lock,
+        ):
+            fcntl.flock(turnstile, fcntl.LOCK_EX)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            fcntl.flock(turnstile, fcntl.LOCK_UN)
+            yield
+
+    def build(self):
+        with self.locked("images"):
+            self.provider.prepare()
+            for image, context in CONTEXTS.items():
+                self.provider.build(image, context)
+
+    def up(self):
+        self.provider.prepare()
+        self.provider.up()
+
+    def down(self):
+        self.provider.down()
+
+    def deploy(self):
+        """Builds and loads the working tree's images, and installs its chart."""
+        self.build()
+        with self.locked("images"):
+            digests = {image: self.provider.load(image) for image in CONTEXTS}
+        with self.locked():
+            # The scheduler and quotas count these for real. No device is behind them, so trials train on the CPU.
+            gpus = json.dumps({"status": {"capacity": {GPU: str(GPUS)}, "allocatable": {GPU: str(GPUS)}}})
+            node = self.get("nodes")["items"][0]["metadata"]["name"]
+            self.kubectl("patch", "node", node, "--subresource=status", "--type=merge", "-p", gpus)
+            self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM, "labels": RESTRICTED}})
+            self.install(f"podAnnotations.image={digests[OPERATOR_IMAGE]}")
+
+    def install(self, *settings, release=RELEASE, namespace=SYSTEM):
+        """Installs or upgrades the chart, with its defaults but for the image and these NAME=VALUE settings."""
+        repository, tag = OPERATOR_IMAGE.split(":")
+        values = [f"--set={each}" for each in (f"image.repository={repository}", f"image.tag={tag}", *settings)]
+        self.helm("upgrade", "--install", release, CHART, "-n", namespace, *values, "--wait", "--timeout=4m")
+
+    def operator_pods(self):
+        return self.get("pods", "-n", SYSTEM, "-l", f"app.kubernetes.io/instance={RELEASE}")["items"]
+
+    def operator_pod(self):
+        """The operator's pod, once one is ready."""
+
+        def ready():
+            pods = [pod for pod in self.operator_pods() if "deletionTimestamp" not in pod["metadata"]]
+            return next((pod for pod in pods if pod["status"].get("containerStatuses", [{}])[0].get("ready")), None)
+
+        return wait_for(ready, "a ready operator")
+
+    def operator_logs(self, *arguments):
+        selector = f"app.kubernetes.io/instance={RELEASE}"
+        return self.kubectl("logs", "-n", SYSTEM, "-l", selector, "--tail=200", *arguments, check=False).stdout
+
+    def kill_container(self, pod):
+        """SIGKILL, from the node. A forced deletion would send SIGTERM first."""
+        container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+        self.on_node("ctr", "-n", "k8s.io", "tasks", "kill", "-s", "KILL", container)
+
+    def kill_operator(self):
+        """kill -9. The pod is deleted too, or repeated kills would wait out the kubelet's back-off."""
+        pod = self.operator_pod()
+        self.kill_container(pod)
+        self.kubectl("delete", "pod", "-n", SYSTEM, pod["metadata"]["name"], "--force", "--grace-period=0")
+
+    @contextlib.contextmanager
+    def api_outage(self):
+        """Requests hang meanwhile, as they do when an API server stalls."""
+        self.provider.signal_api("STOP")
+        try:
+            yield
+        finally:
+            self.provider.signal_api("CONT")
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Drives the test cluster that HYPERSWEEP_CLUSTER names.")
+    parser.add_argument("verb", choices=["build", "up", "deploy", "down", "run"])
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="for run: a program, such as kubectl")
+    arguments = parser.parse_args()
+    cluster = Cluster()
+    if arguments.verb == "run":
+        os.execvp(cluster.provider.prefix[0], [*cluster.provider.prefix, *arguments.command])
+    try:
+        getattr(cluster, arguments.verb)()
+    except AssertionError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""One test's namespace, with its claim and its sweeps."""
+
+import json
+import secrets
+
+import yaml
+
+from tests.cluster.cluster import RESTRICTED, wait_for
+from tests.cluster.podwatch import PodWatch
+
+CLAIM = "checkpoints"
+ENDED = ("Succeeded", "Failed")
+
+
+class Namespace:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.name = f"test-{secrets.token_hex(4)}"
+        self.folder = cluster.provider.folder / "volumes" / self.name
+        """The files of the claim."""
+        self.folder.mkdir(parents=True)
+        self.folder.chmod(0o777)  # fsGroup does not apply to a hostPath.
+        room = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
+        volume = {
+            **room,
+            "capacity": {"storage": "1Gi"},
+            "hostPath": {"path": str(self.folder)},
+            "claimRef": {"namespace": self.name, "name": CLAIM},
+        }
+        claim = {**room, "resources": {"requests": {"storage": "1Gi"}}, "volumeName": self.name}
+        named = {"name": CLAIM, "namespace": self.name}
+        cluster.apply(
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name, "labels": RESTRICTED}},
+            {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": self.name}, "spec": volume},
+            {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": named, "spec": claim},
+        )
+        self.kubectl("wait", "--for=create", "serviceaccount/default", "--timeout=120s")
+        self.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", f"pvc/{CLAIM}", "--timeout=120s")
+        self.pods = PodWatch(cluster, self.name)
+
+    def kubectl(self, *arguments, **options):
+        return self.cluster.kubectl("-n", self.name, *arguments, **options)
+
+    def hypersweep(self, *arguments, **options):
+        return self.cluster.hypersweep(*arguments, "-n", self.name, **options)
+
+    def get(self, *arguments):
+        return self.cluster.get(*arguments, "-n", self.name)
+
+    def apply(self, manifest, **options):
+        return self.kubectl("apply", "-f", "-", input=json.dumps(manifest), **options)
+
+    def start(self, manifest):
+        self.apply(manifest)
+        return Sweep(self, manifest["metadata"]["name"])
+
+    def describe(self):
+        """What someone who debugs a failed test needs, by title."""
+        sweeps = {each["metadata"]["name"]: each.get("status") for each in self.get("hypersweeps")["items"]}
+        outputs = sorted(self.folder.rglob("output-*.log"), key=lambda path: path.stat().st_mtime)[-6:]
+        return {
+            "status": yaml.safe_dump(sweeps),
+            "pods": self.pods.timeline(),
+            "warnings": self.kubectl("get", "events", "--field-selector=type=Warning").stdout,
+            "pod logs": self.kubectl("logs", "-l", "!none", "--prefix", "--tail=20", check=False).stdout,
+            "trial output": "\n".join(f"{path}:\n{path.read_text(errors='replace')[-800:]}" for path in outputs),
+            "operator": self.cluster.operator_logs(),
+            "operator before its restart": self.cluster.operator_logs("--previous"),
+        }
+
+    def close(self):
+        self.pods.close()
+        self.kubectl("delete", "hypersweeps", "--all")
+        # The next test needs the node's GPUs at once.
+        self.kubectl("delete", "pods", "--all", "--force", "--grace-period=0", "--ignore-not-found")
+        self.cluster.kubectl("delete", f"namespace/{self.name}", f"pv/{self.name}", "--wait=false")
+        self.cluster.on_node("rm", "-rf", self.folder, check=False)
+
+
+class Sweep:
+    def __init__(self, namespace, name):
+        self.namespace = namespace
+        self.name = name
+
+    def status(self):
+        return self.namespace.get("hypersweep", self.name).get("status", {})
+
+    def until(self, holds, what, timeout=300):
+        """Returns the first status for which holds(status). Fails at once if the sweep ends without it."""
+
+        def probe():
+            sweep = self.namespace.get("hypersweep", self.name)
+            status = sweep.get("status", {})
+            if "phase" not in status:
+                return None
+            if holds(status):
+                return status
+            current = status.get("observedGeneration") == sweep["metadata"]["generation"]
+            assert not (current and status["phase"] in ENDED), f"{self.name} ended before {what}: {status}"
+            return None
+
+        return wait_for(probe, what, timeout)
+
+    def succeeded(self, timeout=500):
+        return self.until(lambda status: status["phase"] == "Succeeded", "success", timeout)
+
+    def failed(self, timeout=300):
+        return self.until(lambda status: status["phase"] == "Failed", "failure", timeout)
+
+    def patch(self, spec, **options):
+        patch = json.dumps({"spec": spec})
+        return self.namespace.kubectl("patch", "hypersweep", self.name, "--type=merge", "-p", patch, **options)
+
+    def trials(self):
+        return json.loads(self.namespace.hypersweep("trials", self.name, "-o", "json").stdout)
+
+
+def condition(status, kind):
+    return next((each for each in status.get("conditions", ()) if each["type"] == kind), None)
