@@ -12,6 +12,7 @@ API_VERSION = f"{GROUP}/{VERSION}"
 
 DURATION_PATTERN = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$"
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_PROBLEMS_SHOWN = 20
 
 
 class Model(BaseModel):
@@ -31,6 +32,15 @@ class Model(BaseModel):
 
 class UserError(Exception):
     """Something that the user can mend. Its text is all that they are shown."""
+
+
+class ManifestError(UserError):
+    """A manifest that cannot be used. Its text has one line for each problem."""
+
+    def __init__(self, *problems: str) -> None:
+        self.problems = problems
+        more = len(problems) - _PROBLEMS_SHOWN
+        super().__init__("\n".join([*problems[:_PROBLEMS_SHOWN], *([f"... and {more} more."] if more > 0 else [])]))
 
 
 class FieldError(ValueError):

@@ -1,0 +1,63 @@
+"""Which fields may be edited once a sweep has started. The CRD's rules are generated from the same list."""
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+from hypersweep_operator.api.base import ManifestError, Model
+from hypersweep_operator.api.conditions import value_key
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.api.wording import path_of, shown
+
+EDITABLE = (
+    "suspend",
+    "budget",
+    "failures",
+    "template",
+    "workers",
+    "objective.target",
+    "resources.total",
+    "resources.perTrial.max",
+    "resources.maxConcurrentTrials",
+    "resources.placementTimeout",
+    "storage.keepBest",
+    "storage.interval",
+)
+MEND = "restore it, or create a new sweep, which can learn from this one through search.warmStart"
+
+
+def fixed_fields(model: type[Model] = SweepSpec, prefix: str = "") -> Iterator[str]:
+    """The dotted path, under spec, of each field that cannot change."""
+    for name, info in model.model_fields.items():
+        path = f"{prefix}{info.alias or name}"
+        if path in EDITABLE:
+            continue
+        if isinstance(info.annotation, type) and issubclass(info.annotation, Model):
+            yield from fixed_fields(info.annotation, f"{path}.")
+        else:
+            yield path
+
+
+def check_change(old: SweepSpec, new: SweepSpec) -> None:
+    """Raises ManifestError if the two differ in a field that cannot change."""
+    before, after = old.to_json(), new.to_json()
+    problems = [
+        problem
+        for path in fixed_fields()
+        for problem in _differences(("spec", *path.split(".")), _at(before, path), _at(after, path))
+    ]
+    if problems:
+        raise ManifestError(*problems)
+
+
+def _at(spec: dict[str, Any], path: str) -> Any:
+    return reduce(dict.__getitem__, path.split(".")[:-1], spec).get(path.rpartition(".")[2])
+
+
+def _differences(location: tuple[str, ...], old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old.keys() | new.keys()):
+            yield from _differences((*location, key), old.get(key), new.get(key))
+    elif value_key(old) != value_key(new):
+        was, now = ("unset" if value is None else shown(value) for value in (old, new))
+        yield f"{path_of(location)} cannot change, but was {was} and is now {now}: {MEND}."

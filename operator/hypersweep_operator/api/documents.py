@@ -1,0 +1,151 @@
+"""YAML read as kubectl reads it, so that a manifest means the same in a local run as on a cluster.
+
+PyYAML's own loader disagrees with kubectl about `1e-4`, `y`, `1:30`, dates, keys and the order of merges, and it
+expands aliases without bound. So values are built here, from its parser's events.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from hypersweep_operator.api import limits
+from hypersweep_operator.api.base import ManifestError
+from hypersweep_operator.api.wording import plain, shown
+
+_WORDS: dict[str, Any] = {
+    spelling: value
+    for value, words in (
+        (True, "true yes on"),
+        (False, "false no off"),
+        (None, "null ~"),
+        (math.inf, ".inf +.inf"),
+        (-math.inf, "-.inf"),
+    )
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan}
+_LETTERS = {"y": True, "Y": True, "n": False, "N": False}
+_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19})")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+
+
+@dataclass
+class Documents:
+    values: list[Any] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Node:
+    value: Any
+    weight: int
+    """About its length as JSON, with aliases expanded."""
+    height: int = 0
+
+
+def read_documents(data: bytes, *, letters_are_booleans: bool = True) -> Documents:
+    """The documents that are not empty, with the items of a `kind: List` in its place."""
+    if len(data) > limits.FILE_BYTES:
+        raise ManifestError(f"The file is larger than {limits.FILE_BYTES // 2**20} MiB: keep data out of it.")
+    builder = _Builder(yaml.parse(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), letters_are_booleans)
+    try:
+        return builder.documents()
+    except yaml.MarkedYAMLError as error:
+        start = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+        mend = "check the indentation (spaces, not tabs), and quote text that holds any of { } [ ] : # @ *"
+        raise _error(error.problem_mark, f"this is not valid YAML: {error.problem}{start}: {mend}") from None
+    except yaml.reader.ReaderError as error:
+        raise ManifestError(f"Byte {error.position} is not text ({error.reason}): save the file as UTF-8.") from None
+
+
+class _Builder:
+    def __init__(self, events: Iterator[yaml.Event], letters_are_booleans: bool) -> None:
+        self._events = events
+        self._words = _WORDS | _LETTERS if letters_are_booleans else _WORDS
+        self._anchors: dict[str, _Node] = {}
+        self._aliased = 0
+        self._found = Documents()
+
+    def documents(self) -> Documents:
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                self._anchors.clear()
+                value = self._node(next(self._events), 0).value
+                if isinstance(value, dict) and value.get("kind") == "List" and isinstance(value.get("items"), list):
+                    self._found.values += value["items"]
+                elif value is not None:
+                    self._found.values.append(value)
+        return self._found
+
+    def _node(self, event: Any, depth: int) -> _Node:
+        node = self._alias(event) if isinstance(event, yaml.AliasEvent) else None
+        if depth + (node.height if node else 0) > limits.FILE_NESTING:
+            raise _error(event.start_mark, f"this is nested more than {limits.FILE_NESTING} deep: flatten it")
+        if node:
+            return node
+        if isinstance(event, yaml.ScalarEvent):
+            typed = event.tag in _TYPED or (event.tag is None and not event.style)
+            node = _Node(self._scalar(event.value) if typed else event.value, len(event.value) + 2)
+        else:
+            children = [(each, self._node(each, depth + 1)) for each in self._until_end()]
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            node = _Node(
+                [child.value for _, child in children] if is_list else self._mapping(children),
+                2 + sum(child.weight for _, child in children),
+                1 + max((child.height for _, child in children), default=0),
+            )
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _until_end(self) -> Iterator[yaml.Event]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _alias(self, event: Any) -> _Node:
+        if (node := self._anchors.get(event.anchor)) is None:
+            raise _error(event.start_mark, f"*{plain(event.anchor)} has no anchor before it: define one, or quote it")
+        self._aliased += node.weight
+        if self._aliased > limits.FILE_BYTES:
+            raise _error(event.start_mark, f"aliases expand to more than {limits.FILE_BYTES // 2**20} MiB: use fewer")
+        return node
+
+    def _scalar(self, text: str) -> Any:
+        if text in self._words:
+            return self._words[text]
+        digits = text if text.startswith(("_", "._")) else text.replace("_", "")
+        if (match := _INTEGER.fullmatch(digits)) and len(digits) <= 67:
+            number = int(digits, 8 if match["octal"] else 0)
+            return number if -(2**63) <= number < 2**63 else float(number)
+        return float(digits) if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)) else text
+
+    def _mapping(self, children: list[tuple[Any, _Node]]) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        written = set()
+        for (event, key), (_, node) in zip(children[::2], children[1::2], strict=True):
+            if key.value == "<<" and not getattr(event, "style", None):
+                sources = node.value if isinstance(node.value, list) else [node.value]
+                if not all(isinstance(source, dict) for source in sources):
+                    raise _error(event.start_mark, "<< needs a mapping or a list of them, such as <<: *defaults")
+                # Unlike the YAML standard, kubectl lets a merge replace the keys that are written above it.
+                for source in reversed(sources):
+                    mapping.update(source)
+                continue
+            if key.value is None or isinstance(key.value, list | dict):
+                raise _error(event.start_mark, f"{shown(key.value)} cannot be a key: quote it, or fill in the template")
+            name = str(key.value).lower() if isinstance(key.value, bool) else str(key.value)
+            if name in written:
+                line = event.start_mark.line + 1
+                self._found.warnings.append(f"Line {line}: {plain(name)} is given twice, and only the last counts.")
+            written.add(name)
+            mapping[name] = node.value
+        return mapping
+
+
+def _error(mark: Any, problem: str) -> ManifestError:
+    return ManifestError(f"Line {mark.line + 1}, column {mark.column + 1}: {problem}.")
