@@ -173,7 +173,7 @@ class Metrics(Model):
     """How to read metrics from a script that only prints them. Common formats need no setting."""
 
     pattern: str | None = Field(default=None, min_length=1, max_length=1024)
-    """A Python regular expression with two groups, a name and a value, or one group, the objective's value."""
+    """A Python regular expression whose first two groups are a name and a value, or whose one group is the score."""
     step_name: MetricName | None = None
     """The number that counts steps. By default epoch or step, or else the count of values seen."""
     file: str | None = Field(default=None, min_length=1, max_length=1024)

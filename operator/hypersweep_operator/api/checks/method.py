@@ -49,5 +49,5 @@ def _pattern(pattern: str) -> Iterator[str]:
     except (re.error, OverflowError, RecursionError) as error:
         yield f"{start}, which is not a Python regular expression: {plain(str(error))}."
         return
-    if groups not in (1, 2):
-        yield f"{start}, with {groups} groups: capture a name and a value, or just the value; elsewhere use (?:)."
+    if groups == 0:
+        yield f"{start}, which has no group: put the value in brackets, or both the name and the value."

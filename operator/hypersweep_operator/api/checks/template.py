@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from hypersweep_operator.api import limits
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.api.wording import plain, shown, suggest
 
@@ -11,6 +12,7 @@ _PARAMETER = re.compile(r"\$\{(params?|parameters?|trialParameters)\.([^{}]*)\}"
 
 
 def template_problems(spec: SweepSpec) -> Iterator[str]:
+    yield from (f"spec.metrics.file {problem}" for problem in _text(spec.metrics.file or "", spec))
     for key in spec.template:
         if key not in ("metadata", "spec"):
             yield f"spec.template.{plain(key)} is not a field: a pod template has metadata and spec; move it there."
@@ -22,6 +24,8 @@ def template_problems(spec: SweepSpec) -> Iterator[str]:
         state = "missing" if containers is None else shown(containers)
         yield f"spec.template.spec.containers is {state}: list a container with a name, an image and a command."
         return
+    if len(containers) > limits.CONTAINERS:
+        yield f"spec.template.spec.containers has {len(containers):,} entries, but the limit is {limits.CONTAINERS}."
     container = spec.container
     for problem in _container(container, spec):
         yield f"spec.template.spec.containers[{containers.index(container)}].{problem}"
@@ -52,7 +56,7 @@ def _text(text: Any, spec: SweepSpec) -> Iterator[str]:
     if "\0" in text:
         yield "holds a NUL character, which no process can be given: remove it."
     for prefix, name in dict.fromkeys(_PARAMETER.findall(text)):
-        if prefix == "params" and not any(f"{known}.".startswith(f"{name}.") for known in spec.parameters):
+        if prefix == "params" and name not in spec.parameters:
             yield f"has ${{params.{plain(name)}}}, which names no parameter: {suggest(name, spec.parameters)}"
             return
         if prefix != "params" and name in spec.parameters:

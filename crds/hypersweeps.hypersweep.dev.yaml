@@ -1,0 +1,1014 @@
+# Generated from the models by `python -m hypersweep_operator.api.crd`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hypersweeps.hypersweep.dev
+spec:
+  group: hypersweep.dev
+  scope: Namespaced
+  names:
+    kind: HyperSweep
+    listKind: HyperSweepList
+    singular: hypersweep
+    plural: hypersweeps
+    shortNames:
+    - hs
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Trials
+      type: integer
+      jsonPath: .status.trials.total
+    - name: Running
+      type: integer
+      jsonPath: .status.trials.running
+    - name: In-Use
+      type: integer
+      jsonPath: .status.resources.inUse
+    - name: Best-Score
+      type: number
+      jsonPath: .status.best.score
+    - name: Best-Trial
+      type: integer
+      jsonPath: .status.best.trial
+    - name: Best-Params
+      type: string
+      jsonPath: .status.best.params
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A hyperparameter search that moves a pool of GPUs to the trials that can still win.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to search, with which resources, and until when.
+            type: object
+            required:
+            - objective
+            - parameters
+            - template
+            properties:
+              objective:
+                description: What makes one trial better than another.
+                type: object
+                required:
+                - metric
+                - direction
+                properties:
+                  metric:
+                    description: The name of the metric, exactly as the script reports or prints it.
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                  direction:
+                    description: Whether higher or lower values are better.
+                    type: string
+                    enum:
+                    - maximize
+                    - minimize
+                  target:
+                    description: The sweep ends as soon as its best score reaches this value.
+                    type: number
+                  scoring:
+                    description: Whether a trial's score is the best value that it reported, or the last.
+                    type: string
+                    enum:
+                    - best
+                    - last
+                    default: best
+              parameters:
+                description: The search space, by name. Dots in a name, as in model.depth, stand for nesting.
+                type: object
+                minProperties: 1
+                maxProperties: 128
+                additionalProperties:
+                  description: A range (type, min, max), a choice (values) or a constant (value).
+                  type: object
+                  properties:
+                    type:
+                      description: Required for a range. On values or value, it keeps 1.0 from becoming 1.
+                      type: string
+                      enum:
+                      - float
+                      - int
+                    min:
+                      description: The lowest value of a range, included.
+                      type: number
+                    max:
+                      description: The highest value of a range, included.
+                      type: number
+                    log:
+                      description: Search the range on a log scale.
+                      type: boolean
+                      default: false
+                    step:
+                      description: Only min, min + step, and so on are tried; multiples of step where there is no min.
+                      type: number
+                      minimum: 0
+                      exclusiveMinimum: true
+                    distribution:
+                      description: How a range is sampled. A normal is cut at min and max, which it may leave out.
+                      type: string
+                      enum:
+                      - uniform
+                      - normal
+                      - beta
+                      default: uniform
+                    mean:
+                      description: The centre of a normal distribution; with log, the mean of the natural logarithm.
+                      type: number
+                    stddev:
+                      description: The spread of a normal distribution; with log, that of the natural logarithm.
+                      type: number
+                      minimum: 0
+                      exclusiveMinimum: true
+                    alpha:
+                      description: The first shape of a beta distribution, which is stretched from min to max.
+                      type: number
+                      minimum: 0
+                      exclusiveMinimum: true
+                    beta:
+                      description: The second shape of a beta distribution.
+                      type: number
+                      minimum: 0
+                      exclusiveMinimum: true
+                    values:
+                      description: The choices. Each may be any JSON value, a list included.
+                      type: array
+                      minItems: 1
+                      maxItems: 1024
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    weights:
+                      description: How likely each of the values is, in proportion. By default, equally.
+                      type: array
+                      maxItems: 1024
+                      items:
+                        type: number
+                    value:
+                      description: A constant that every trial gets.
+                      x-kubernetes-preserve-unknown-fields: true
+                    when:
+                      description: The parameter exists only in trials where each parameter named here has one of the listed
+                        values.
+                      type: object
+                      maxProperties: 128
+                      additionalProperties:
+                        type: array
+                        items:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                  oneOf:
+                  - required:
+                    - values
+                  - required:
+                    - value
+                  - anyOf:
+                    - required:
+                      - min
+                    - required:
+                      - max
+                    - required:
+                      - mean
+                  x-kubernetes-validations:
+                  - rule: '!(has(self.min) || has(self.max) || self.distribution != ''uniform'') || has(self.type)'
+                    message: a range needs type float or int
+                    fieldPath: .type
+                  - rule: '!(has(self.min) || has(self.max) || self.distribution != ''uniform'') || !has(self.weights)'
+                    message: 'weights applies only to values: remove it'
+                    fieldPath: .weights
+                  - rule: '!has(self.min) || !has(self.max) || self.min <= self.max'
+                    message: 'min is above max: swap them'
+                    fieldPath: .min
+                  - rule: (has(self.min) || has(self.max) || self.distribution != 'uniform') || !self.log
+                    message: 'log applies only to a range: remove it'
+                    fieldPath: .log
+                  - rule: (has(self.min) || has(self.max) || self.distribution != 'uniform') || !has(self.step)
+                    message: 'step applies only to a range: remove it'
+                    fieldPath: .step
+                  - rule: has(self.min) || !(has(self.min) || has(self.max) || self.distribution != 'uniform') || self.distribution
+                      == 'normal'
+                    message: a range needs min and max
+                    fieldPath: .min
+                  - rule: '!has(self.min) || !self.log || self.min > 0.0'
+                    message: a log scale needs a positive bound
+                    fieldPath: .min
+                  - rule: has(self.max) || !(has(self.min) || has(self.max) || self.distribution != 'uniform') || self.distribution
+                      == 'normal'
+                    message: a range needs min and max
+                    fieldPath: .max
+                  - rule: '!has(self.max) || !self.log || self.max > 0.0'
+                    message: a log scale needs a positive bound
+                    fieldPath: .max
+                  - rule: '!has(self.min) || !has(self.type) || self.type != ''int'' || self.min == double(int(self.min))'
+                    message: 'type int needs a whole number: round it, or use float'
+                    fieldPath: .min
+                  - rule: '!has(self.max) || !has(self.type) || self.type != ''int'' || self.max == double(int(self.max))'
+                    message: 'type int needs a whole number: round it, or use float'
+                    fieldPath: .max
+                  - rule: '!has(self.step) || !has(self.type) || self.type != ''int'' || self.step == double(int(self.step))'
+                    message: 'type int needs a whole number: round it, or use float'
+                    fieldPath: .step
+                  - rule: has(self.mean) == (self.distribution == 'normal')
+                    message: distribution normal needs mean, and no other takes it
+                    fieldPath: .mean
+                  - rule: has(self.stddev) == (self.distribution == 'normal')
+                    message: distribution normal needs stddev, and no other takes it
+                    fieldPath: .stddev
+                  - rule: has(self.alpha) == (self.distribution == 'beta')
+                    message: distribution beta needs alpha, and no other takes it
+                    fieldPath: .alpha
+                  - rule: has(self.beta) == (self.distribution == 'beta')
+                    message: distribution beta needs beta, and no other takes it
+                    fieldPath: .beta
+              search:
+                description: Which parameters to try.
+                type: object
+                default:
+                  algorithm: auto
+                  startFrom: []
+                  warmStart: []
+                  population: 10
+                properties:
+                  algorithm:
+                    description: The sampler. With scheduler bohb, auto means bohb.
+                    type: string
+                    enum:
+                    - auto
+                    - random
+                    - grid
+                    - bohb
+                    - tpe
+                    - gp
+                    - genetic
+                    default: auto
+                  seed:
+                    description: Makes the draws repeatable. By default a random one, which the journal records.
+                    type: integer
+                    minimum: 0
+                    maximum: 9007199254740992
+                  startFrom:
+                    description: Configurations to try first. Parameters that one leaves out are drawn at random.
+                    type: array
+                    maxItems: 256
+                    default: []
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  warmStart:
+                    description: 'Earlier sweeps to learn from: names in this namespace or, in a local run, run folders.'
+                    type: array
+                    maxItems: 16
+                    default: []
+                    items:
+                      type: string
+                      maxLength: 1024
+                  population:
+                    description: The size of a generation of the genetic search.
+                    type: integer
+                    minimum: 2
+                    maximum: 1000
+                    default: 10
+              scheduler:
+                description: Which trials go on, pause or stop.
+                type: object
+                default:
+                  algorithm: auto
+                  minSteps: 1
+                  reductionFactor: 3
+                  minTrials: 3
+                  stopWhen: []
+                properties:
+                  algorithm:
+                    description: The scheduler.
+                    type: string
+                    enum:
+                    - auto
+                    - asha
+                    - asha-stop
+                    - hyperband
+                    - bohb
+                    - hypersched
+                    - median
+                    - none
+                    default: auto
+                  minSteps:
+                    description: 'The first rung: no trial is judged before this step.'
+                    type: integer
+                    minimum: 1
+                    maximum: 1000000000
+                    default: 1
+                  maxSteps:
+                    description: A trial is complete at this step. By default it runs until its script ends.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000000000
+                  reductionFactor:
+                    description: Each rung is this many times the one before, and one trial in this many passes it.
+                    type: integer
+                    minimum: 2
+                    maximum: 100
+                    default: 3
+                  minTrials:
+                    description: 'For median: how many other trials must have reached a step before one is stopped there.'
+                    type: integer
+                    minimum: 1
+                    maximum: 100000
+                    default: 3
+                  patience:
+                    description: Completes a trial when the mean of its last N values is no better than the mean of the N
+                      before.
+                    type: integer
+                    minimum: 1
+                    maximum: 10000
+                  stopWhen:
+                    description: Completes a trial when any of these conditions is met.
+                    type: array
+                    maxItems: 16
+                    default: []
+                    items:
+                      description: Completes a trial when one of its metrics crosses a threshold.
+                      type: object
+                      required:
+                      - metric
+                      properties:
+                        metric:
+                          description: Any metric that the trial reports.
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                        above:
+                          description: Met when the metric is at or above this value.
+                          type: number
+                        below:
+                          description: Met when the metric is at or below this value.
+                          type: number
+                      x-kubernetes-validations:
+                      - rule: has(self.above) || has(self.below)
+                        message: a condition needs above or below
+                      - rule: '!has(self.above) || !has(self.below) || self.above > self.below'
+                        message: 'every value would stop the trial: swap above and below, or keep one'
+                        fieldPath: .above
+                x-kubernetes-validations:
+                - rule: has(self.maxSteps) || !(self.algorithm in ['hyperband', 'bohb', 'hypersched'])
+                  message: 'this scheduler needs maxSteps: give the steps of a full run'
+                  fieldPath: .maxSteps
+                - rule: '!has(self.maxSteps) || self.minSteps <= self.maxSteps'
+                  message: 'minSteps is above maxSteps: lower it'
+                  fieldPath: .minSteps
+              budget:
+                description: What ends the sweep. Raising a budget reopens a finished sweep.
+                type: object
+                default: {}
+                properties:
+                  trials:
+                    description: How many trials may start. Those that have started still finish.
+                    type: integer
+                    minimum: 1
+                    maximum: 100000
+                  duration:
+                    description: How long the sweep may run, such as 30m. Time spent suspended or finished does not count.
+                    type: string
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    maxLength: 32
+                  deadline:
+                    description: When the sweep must end, such as 2030-01-31T08:00:00Z.
+                    type: string
+                    format: date-time
+                  gpuHours:
+                    description: 'Hours of the pool''s resource, counted while pods hold it: start-up and lost work too, waiting
+                      not.'
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                x-kubernetes-validations:
+                - rule: '!has(self.duration) || self.duration.matches(''[1-9]'')'
+                  message: 'a duration of 0 leaves no time to train: raise it, or remove it'
+                  fieldPath: .duration
+              resources:
+                description: The pool, and how it is shared between trials.
+                type: object
+                default:
+                  name: nvidia.com/gpu
+                  total: 1
+                  perTrial:
+                    min: 1
+                  policy: auto
+                  scaling: []
+                  placementTimeout: 60s
+                properties:
+                  name:
+                    description: 'The resource that sizes count: cpu, or an extended resource such as amd.com/gpu or a MIG
+                      profile.'
+                    type: string
+                    minLength: 1
+                    maxLength: 316
+                    default: nvidia.com/gpu
+                  total:
+                    description: The most that the sweep's pods hold at once, terminating pods included.
+                    type: integer
+                    minimum: 1
+                    maximum: 16384
+                    default: 1
+                  perTrial:
+                    description: The sizes that one trial may have.
+                    type: object
+                    default:
+                      min: 1
+                    properties:
+                      min:
+                        description: A whole number, or a share such as 0.5, for which trials share a pod with one GPU.
+                        type: number
+                        minimum: 0.0625
+                        maximum: 16384
+                        default: 1
+                      max:
+                        description: By default the same as min, so that trials are never resized.
+                        type: number
+                        minimum: 0.0625
+                        maximum: 16384
+                  perNode:
+                    description: The largest pod. A larger trial runs as several pods of this size, in one process group.
+                    type: integer
+                    minimum: 1
+                    maximum: 16384
+                  policy:
+                    description: Which trials grow and shrink. With scheduler hypersched, auto means uniform.
+                    type: string
+                    enum:
+                    - auto
+                    - none
+                    - uniform
+                    - top-job
+                    - random
+                    - softmax
+                    - fluid
+                    default: auto
+                  maxConcurrentTrials:
+                    description: The most trials that run at once. Paused trials do not count.
+                    type: integer
+                    minimum: 1
+                    maximum: 100000
+                  allocationGrid:
+                    description: A size must be at most this number, or a multiple of it.
+                    type: integer
+                    minimum: 1
+                    maximum: 16384
+                  scaling:
+                    description: How a trial's speed follows its size. By default it is measured.
+                    type: array
+                    maxItems: 64
+                    default: []
+                    items:
+                      description: One point of a scaling curve.
+                      type: object
+                      required:
+                      - size
+                      - speedup
+                      properties:
+                        size:
+                          description: A trial's size.
+                          type: integer
+                          minimum: 1
+                          maximum: 16384
+                        speedup:
+                          description: Its speed at that size, relative to size 1.
+                          type: number
+                          minimum: 0
+                          exclusiveMinimum: true
+                  placementTimeout:
+                    description: How long a growing trial waits for room, and pods of one trial for each other, before giving
+                      up.
+                    type: string
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    maxLength: 32
+                    default: 60s
+                x-kubernetes-validations:
+                - rule: self.name.matches('^(cpu|[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)$')
+                  message: use cpu, or an extended resource such as nvidia.com/gpu
+                  fieldPath: .name
+                - rule: self.perTrial.min <= double(self.total)
+                  message: 'min is above total, so no trial fits: raise total'
+                  fieldPath: .perTrial.min
+                - rule: 'self.perTrial.min <= (has(self.perTrial.max) ? self.perTrial.max : self.perTrial.min)'
+                  message: 'min is above max: swap them'
+                  fieldPath: .perTrial.min
+                - rule: self.name != 'cpu' || self.perTrial.min >= 1.0
+                  message: 'a cpu pool counts threads: use 1 or more'
+                  fieldPath: .perTrial.min
+                - rule: self.name != 'cpu' || !has(self.perNode)
+                  message: a trial in a cpu pool is one process
+                  fieldPath: .perNode
+                - rule: '!has(self.perTrial.min) || self.perTrial.min <= 1.0 || self.perTrial.min == double(int(self.perTrial.min))'
+                  message: a size above 1 is a whole number
+                  fieldPath: .perTrial.min
+                - rule: '!has(self.perTrial.min) || !has(self.perNode) || self.perTrial.min <= double(self.perNode) || int(self.perTrial.min)
+                    % self.perNode == 0'
+                  message: 'a trial above perNode runs as pods of that size: make it a multiple'
+                  fieldPath: .perTrial.min
+                - rule: '!has(self.perTrial.max) || self.perTrial.max <= 1.0 || self.perTrial.max == double(int(self.perTrial.max))'
+                  message: a size above 1 is a whole number
+                  fieldPath: .perTrial.max
+                - rule: '!has(self.perTrial.max) || !has(self.perNode) || self.perTrial.max <= double(self.perNode) || int(self.perTrial.max)
+                    % self.perNode == 0'
+                  message: 'a trial above perNode runs as pods of that size: make it a multiple'
+                  fieldPath: .perTrial.max
+                - rule: '!has(self.allocationGrid) || self.perTrial.min <= double(self.allocationGrid) || int(self.perTrial.min)
+                    % self.allocationGrid == 0'
+                  message: make min a multiple of allocationGrid
+                  fieldPath: .perTrial.min
+                - rule: self.scaling.all(a, self.scaling.exists_one(b, a.size == b.size))
+                  message: 'a size is listed twice: keep one'
+                  fieldPath: .scaling
+              failures:
+                description: How much crashing is tolerated. Evictions, preemptions and lost nodes are not failures.
+                type: object
+                default:
+                  retries: 2
+                properties:
+                  retries:
+                    description: How often a trial that crashed is started again, from its checkpoint.
+                    type: integer
+                    minimum: 0
+                    maximum: 100
+                    default: 2
+                  maxTrials:
+                    description: The sweep fails once this many trials have. By default, only if its first trials all fail.
+                    type: integer
+                    minimum: 1
+                    maximum: 100000
+              storage:
+                description: Where checkpoints and logs go. Without it, trials on a cluster can be stopped but not paused
+                  or resized.
+                type: object
+                default:
+                  keepBest: 3
+                  interval: 5m
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace. Across nodes it must be ReadWriteMany.
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                  url:
+                    description: A prefix in an object store, such as s3://bucket/prefix. The image needs fsspec and the store's
+                      driver.
+                    type: string
+                    pattern: ^[a-z0-9]+://.+
+                    maxLength: 1024
+                  keepBest:
+                    description: How many of the best trials keep a checkpoint after they end.
+                    type: integer
+                    minimum: 1
+                    maximum: 1000
+                    default: 3
+                  interval:
+                    description: A trial also saves whenever this long has passed, which bounds the work that a lost node
+                      costs.
+                    type: string
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    maxLength: 32
+                    default: 5m
+                x-kubernetes-validations:
+                - rule: '!has(self.claimName) || !has(self.url)'
+                  message: 'claimName is set too: keep one'
+                  fieldPath: .url
+              workers:
+                description: How the pods, or local processes, that run trials are started.
+                type: object
+                default: {}
+                properties:
+                  reuse:
+                    description: A worker goes on to the next attempt of its size. By default on in local runs, and off on
+                      a cluster.
+                    type: boolean
+                  preload:
+                    description: Modules that a reused worker imports once. By default torch, where the script uses it.
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 256
+              metrics:
+                description: How to read metrics from a script that only prints them. Common formats need no setting.
+                type: object
+                default: {}
+                properties:
+                  pattern:
+                    description: A Python regular expression whose first two groups are a name and a value, or whose one group
+                      is the score.
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                  stepName:
+                    description: The number that counts steps. By default epoch or step, or else the count of values seen.
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                  file:
+                    description: A file to read in place of the script's output.
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+              folds:
+                description: Runs each trial once for each fold of a cross-validation. Its score is their mean.
+                type: integer
+                minimum: 1
+                maximum: 32
+                default: 1
+              launch:
+                description: Start the command once in each pod, or once for each GPU with torchrun's variables.
+                type: string
+                enum:
+                - once
+                - perRank
+                default: once
+              suspend:
+                description: Saves and ends every running trial, and starts none, until this is false again.
+                type: boolean
+                default: false
+              template:
+                description: An ordinary pod template. The trial runs in the container named trainer, or else in the first.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                required:
+                - spec
+                properties:
+                  metadata:
+                    description: Labels and annotations for each pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    description: 'An ordinary pod: see kubectl explain pod.spec.'
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      containers:
+                        description: The pod's containers.
+                        type: array
+                        minItems: 1
+                        maxItems: 64
+                        items:
+                          description: 'An ordinary container: see kubectl explain pod.spec.containers.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            name:
+                              description: The container named trainer, or else the first, runs the trial.
+                              type: string
+                            command:
+                              description: The trial's command, which is required. It may hold macros such as ${params.NAME}
+                                and ${args}.
+                              type: array
+                              items:
+                                type: string
+                            args:
+                              description: More of the command, with the same macros.
+                              type: array
+                              items:
+                                type: string
+                        x-kubernetes-validations:
+                        - rule: 'size(self) == 0 || (self.exists(c, has(c.name) && c.name == ''trainer'') ? self.exists(c,
+                            has(c.name) && c.name == ''trainer'' && has(c.command) && size(c.command) > 0) : has(self[0].command)
+                            && size(self[0].command) > 0)'
+                          message: 'command is missing from the container named trainer, or else the first: write one, such
+                            as [python, train.py]'
+                    required:
+                    - containers
+            x-kubernetes-validations:
+            - rule: has(self.budget.duration) || has(self.budget.deadline) || has(self.budget.trials) || has(self.budget.gpuHours)
+                || has(self.objective.target) || self.search.algorithm == 'grid'
+              message: 'nothing ends the sweep: set budget.trials, duration, deadline or gpuHours, or objective.target, or
+                search a grid'
+              fieldPath: .budget
+            - rule: self.search.algorithm != 'grid' || self.parameters.all(name, !(has(self.parameters[name].min) && has(self.parameters[name].max))
+                || has(self.parameters[name].step) || !has(self.parameters[name].type) || self.parameters[name].type == 'int'
+                || self.parameters[name].min == self.parameters[name].max)
+              message: 'a grid cannot list a float range: give each a step, or values'
+              fieldPath: .parameters
+            - rule: self.scheduler.algorithm != 'hypersched' || has(self.budget.duration) || has(self.budget.deadline)
+              message: 'hypersched plans towards a duration or a deadline: set either'
+              fieldPath: .budget
+            - rule: self.scheduler.algorithm != 'hypersched' || self.resources.policy != 'fluid'
+              message: 'fluid cannot plan trials that hypersched evicts: use uniform'
+              fieldPath: .resources.policy
+            - rule: self.folds == 1 || self.resources.policy == 'none' || !has(self.resources.perTrial.max) || self.resources.perTrial.max
+                <= self.resources.perTrial.min
+              message: 'trials with folds are not resized: remove max'
+              fieldPath: .resources.perTrial.max
+          status:
+            description: What the sweep is doing, and its best result.
+            type: object
+            properties:
+              phase:
+                description: Where the sweep is in its life.
+                type: string
+                enum:
+                - Pending
+                - Running
+                - Suspended
+                - Succeeded
+                - Failed
+              conditions:
+                description: Standard conditions, for kubectl wait and for finding out why a sweep waits.
+                type: array
+                items:
+                  description: One aspect of the sweep's state. docs/troubleshooting.md explains each reason.
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      description: Complete and Failed end the sweep; the others explain what it is doing.
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    lastTransitionTime:
+                      description: When status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      type: integer
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+              observedGeneration:
+                description: The generation of the spec that the operator has acted on.
+                type: integer
+              startTime:
+                description: When the sweep started.
+                type: string
+                format: date-time
+              completionTime:
+                description: When the sweep finished.
+                type: string
+                format: date-time
+              trials:
+                description: How many trials are in each state.
+                type: object
+                properties:
+                  total:
+                    description: All that were created.
+                    type: integer
+                  pending:
+                    description: Waiting for room or for a pod.
+                    type: integer
+                  running:
+                    description: Training.
+                    type: integer
+                  paused:
+                    description: Saved at a rung, and may be promoted.
+                    type: integer
+                  completed:
+                    description: Trained to the end.
+                    type: integer
+                  stopped:
+                    description: Stopped early.
+                    type: integer
+                  failed:
+                    description: Crashed, with no retry left.
+                    type: integer
+                  interruptions:
+                    description: Attempts that were evicted, preempted, deleted or lost. They are not failures.
+                    type: integer
+                  resizes:
+                    description: How often a trial changed its size.
+                    type: integer
+              resources:
+                description: The sweep's use of its pool.
+                type: object
+                properties:
+                  inUse:
+                    description: Held or asked for by the sweep's pods.
+                    type: integer
+                  spentHours:
+                    description: Resource-hours held so far.
+                    type: number
+              running:
+                description: The running trials; the 64 largest, where there are more.
+                type: array
+                items:
+                  description: A trial that holds resources.
+                  type: object
+                  required:
+                  - trial
+                  - size
+                  - step
+                  properties:
+                    trial:
+                      description: Its id.
+                      type: integer
+                    size:
+                      description: Its share of the pool.
+                      type: number
+                    step:
+                      description: The last step that it reported.
+                      type: integer
+                    score:
+                      description: Its score so far.
+                      type: number
+              best:
+                description: The best trial so far.
+                type: object
+                required:
+                - trial
+                - score
+                - step
+                - params
+                properties:
+                  trial:
+                    description: Its id.
+                    type: integer
+                  score:
+                    description: Its value of the objective.
+                    type: number
+                  step:
+                    description: The step at which it earned the score.
+                    type: integer
+                  params:
+                    description: Its parameters.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  checkpoint:
+                    description: The folder of the model that earned the score, if the script can save.
+                    type: string
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63
+          message: metadata.name has more than 63 characters
+        - rule: '(has(self.spec.objective.metric) ? has(oldSelf.spec.objective.metric) && self.spec.objective.metric == oldSelf.spec.objective.metric
+            : !has(oldSelf.spec.objective.metric)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.objective.metric
+        - rule: '(has(self.spec.objective.direction) ? has(oldSelf.spec.objective.direction) && self.spec.objective.direction
+            == oldSelf.spec.objective.direction : !has(oldSelf.spec.objective.direction)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.objective.direction
+        - rule: '(has(self.spec.objective.scoring) ? has(oldSelf.spec.objective.scoring) && self.spec.objective.scoring ==
+            oldSelf.spec.objective.scoring : !has(oldSelf.spec.objective.scoring)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.objective.scoring
+        - rule: '(has(self.spec.parameters) ? has(oldSelf.spec.parameters) && self.spec.parameters == oldSelf.spec.parameters
+            : !has(oldSelf.spec.parameters)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.parameters
+        - rule: '(has(self.spec.search.algorithm) ? has(oldSelf.spec.search.algorithm) && self.spec.search.algorithm == oldSelf.spec.search.algorithm
+            : !has(oldSelf.spec.search.algorithm)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.search.algorithm
+        - rule: '(has(self.spec.search.seed) ? has(oldSelf.spec.search.seed) && self.spec.search.seed == oldSelf.spec.search.seed
+            : !has(oldSelf.spec.search.seed)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.search.seed
+        - rule: '(has(self.spec.search.startFrom) ? has(oldSelf.spec.search.startFrom) && self.spec.search.startFrom == oldSelf.spec.search.startFrom
+            : !has(oldSelf.spec.search.startFrom)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.search.startFrom
+        - rule: '(has(self.spec.search.warmStart) ? has(oldSelf.spec.search.warmStart) && self.spec.search.warmStart == oldSelf.spec.search.warmStart
+            : !has(oldSelf.spec.search.warmStart)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.search.warmStart
+        - rule: '(has(self.spec.search.population) ? has(oldSelf.spec.search.population) && self.spec.search.population ==
+            oldSelf.spec.search.population : !has(oldSelf.spec.search.population)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.search.population
+        - rule: '(has(self.spec.scheduler.algorithm) ? has(oldSelf.spec.scheduler.algorithm) && self.spec.scheduler.algorithm
+            == oldSelf.spec.scheduler.algorithm : !has(oldSelf.spec.scheduler.algorithm)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.scheduler.algorithm
+        - rule: '(has(self.spec.scheduler.minSteps) ? has(oldSelf.spec.scheduler.minSteps) && self.spec.scheduler.minSteps
+            == oldSelf.spec.scheduler.minSteps : !has(oldSelf.spec.scheduler.minSteps)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.scheduler.minSteps
+        - rule: '(has(self.spec.scheduler.maxSteps) ? has(oldSelf.spec.scheduler.maxSteps) && self.spec.scheduler.maxSteps
+            == oldSelf.spec.scheduler.maxSteps : !has(oldSelf.spec.scheduler.maxSteps)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.scheduler.maxSteps
+        - rule: '(has(self.spec.scheduler.reductionFactor) ? has(oldSelf.spec.scheduler.reductionFactor) && self.spec.scheduler.reductionFactor
+            == oldSelf.spec.scheduler.reductionFactor : !has(oldSelf.spec.scheduler.reductionFactor)) || (has(oldSelf.status)
+            && has(oldSelf.status.phase) && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.scheduler.reductionFactor
+        - rule: '(has(self.spec.scheduler.minTrials) ? has(oldSelf.spec.scheduler.minTrials) && self.spec.scheduler.minTrials
+            == oldSelf.spec.scheduler.minTrials : !has(oldSelf.spec.scheduler.minTrials)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.scheduler.minTrials
+        - rule: '(has(self.spec.scheduler.patience) ? has(oldSelf.spec.scheduler.patience) && self.spec.scheduler.patience
+            == oldSelf.spec.scheduler.patience : !has(oldSelf.spec.scheduler.patience)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.scheduler.patience
+        - rule: '(has(self.spec.scheduler.stopWhen) ? has(oldSelf.spec.scheduler.stopWhen) && self.spec.scheduler.stopWhen
+            == oldSelf.spec.scheduler.stopWhen : !has(oldSelf.spec.scheduler.stopWhen)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.scheduler.stopWhen
+        - rule: '(has(self.spec.resources.name) ? has(oldSelf.spec.resources.name) && self.spec.resources.name == oldSelf.spec.resources.name
+            : !has(oldSelf.spec.resources.name)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.resources.name
+        - rule: '(has(self.spec.resources.perTrial.min) ? has(oldSelf.spec.resources.perTrial.min) && self.spec.resources.perTrial.min
+            == oldSelf.spec.resources.perTrial.min : !has(oldSelf.spec.resources.perTrial.min)) || (has(oldSelf.status) &&
+            has(oldSelf.status.phase) && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.resources.perTrial.min
+        - rule: '(has(self.spec.resources.perNode) ? has(oldSelf.spec.resources.perNode) && self.spec.resources.perNode ==
+            oldSelf.spec.resources.perNode : !has(oldSelf.spec.resources.perNode)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.resources.perNode
+        - rule: '(has(self.spec.resources.policy) ? has(oldSelf.spec.resources.policy) && self.spec.resources.policy == oldSelf.spec.resources.policy
+            : !has(oldSelf.spec.resources.policy)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.resources.policy
+        - rule: '(has(self.spec.resources.allocationGrid) ? has(oldSelf.spec.resources.allocationGrid) && self.spec.resources.allocationGrid
+            == oldSelf.spec.resources.allocationGrid : !has(oldSelf.spec.resources.allocationGrid)) || (has(oldSelf.status)
+            && has(oldSelf.status.phase) && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.resources.allocationGrid
+        - rule: '(has(self.spec.resources.scaling) ? has(oldSelf.spec.resources.scaling) && self.spec.resources.scaling ==
+            oldSelf.spec.resources.scaling : !has(oldSelf.spec.resources.scaling)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.resources.scaling
+        - rule: '(has(self.spec.storage.claimName) ? has(oldSelf.spec.storage.claimName) && self.spec.storage.claimName ==
+            oldSelf.spec.storage.claimName : !has(oldSelf.spec.storage.claimName)) || (has(oldSelf.status) && has(oldSelf.status.phase)
+            && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.storage.claimName
+        - rule: '(has(self.spec.storage.url) ? has(oldSelf.spec.storage.url) && self.spec.storage.url == oldSelf.spec.storage.url
+            : !has(oldSelf.spec.storage.url)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.storage.url
+        - rule: '(has(self.spec.metrics.pattern) ? has(oldSelf.spec.metrics.pattern) && self.spec.metrics.pattern == oldSelf.spec.metrics.pattern
+            : !has(oldSelf.spec.metrics.pattern)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.metrics.pattern
+        - rule: '(has(self.spec.metrics.stepName) ? has(oldSelf.spec.metrics.stepName) && self.spec.metrics.stepName == oldSelf.spec.metrics.stepName
+            : !has(oldSelf.spec.metrics.stepName)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.metrics.stepName
+        - rule: '(has(self.spec.metrics.file) ? has(oldSelf.spec.metrics.file) && self.spec.metrics.file == oldSelf.spec.metrics.file
+            : !has(oldSelf.spec.metrics.file)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.metrics.file
+        - rule: '(has(self.spec.folds) ? has(oldSelf.spec.folds) && self.spec.folds == oldSelf.spec.folds : !has(oldSelf.spec.folds))
+            || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.folds
+        - rule: '(has(self.spec.launch) ? has(oldSelf.spec.launch) && self.spec.launch == oldSelf.spec.launch : !has(oldSelf.spec.launch))
+            || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
+          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
+          fieldPath: .spec.launch
+    subresources:
+      status: {}
