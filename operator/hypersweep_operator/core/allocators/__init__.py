@@ -1,0 +1,1 @@
+"""Allocators: how big each trial is. One file a policy."""

@@ -1,0 +1,103 @@
+"""Fluid-style water-filling, our reconstruction: widths in proportion to the work left before each trial's rung."""
+
+import math
+
+from hypersweep_operator.core import sizes
+from hypersweep_operator.core.allocators.base import Allocator, Resize, Room
+from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.schedulers.base import Create, Resume, Work
+from hypersweep_operator.core.state import SweepState, Trial
+
+
+def width(work: float, all_work: float, pool: float, least: float, most: float) -> float:
+    """A trial's fair share in whole GPUs; if that is none, the smallest size, which may be a packed one."""
+    return min(max(math.floor(pool * work / all_work + sizes.SLACK), least), most)
+
+
+class Fluid(Allocator):
+    def start_size(self, room: Room, work: Work) -> float | None:
+        if _opens_bracket(room.state, work) and room.state.active and self._growth(room):
+            return None
+        all_work = _running_work(room.state) + _waiting_work(room, opening=_opens_bracket(room.state, work))
+        return _width(room.state, _work_of(room.state, work), all_work)
+
+    def resizes(self, room: Room) -> list[Resize]:
+        return self._growth(room) if room.free > sizes.SLACK else self._shrinking(room)
+
+    def _growth(self, room: Room) -> list[Resize]:
+        """Grow to save time. The longest trial also takes what rounding down has left over."""
+        state, free = room.state, room.free
+        all_work = _running_work(state) + _waiting_work(room, opening=False)
+        resizes = []
+        for rank, trial in enumerate(sorted(room.resizable, key=lambda trial: -_work_left(state, trial))):
+            work = _work_left(state, trial)
+            share = _width(state, work, all_work)
+            if rank == 0 and not room.waiting_trials:
+                others = (each for each in room.resizable if each is not trial)
+                owed = sum(max(0, _width(state, _work_left(state, each), all_work) - each.size) for each in others)
+                share = max(share, trial.size + free - owed)
+            size = sizes.fit(state.spec.resources, min(share, trial.size + free))
+            before, after = _seconds(state, trial, size)
+            if size > trial.size and after < before and room.now >= state.grow_after:
+                why = Why("SavesTime", f"Its rung was expected in {after:.0f} s with the restart, not {before:.0f} s.")
+                resizes.append(Resize(trial, size, why))
+                free -= size - trial.size
+        return resizes
+
+    def _shrinking(self, room: Room) -> list[Resize]:
+        """Shrink to save GPU-seconds for the trials that wait."""
+        state = room.state
+        grown = [trial for trial in room.resizable if trial.size > sizes.smallest(state.spec.resources)]
+        waiting = _waiting_work(room, opening=False) if grown and room.waiting_trials else 0
+        if not waiting:
+            return []
+        all_work = _running_work(state) + waiting
+        resizes = []
+        for trial in grown:
+            size = _width(state, _work_left(state, trial), all_work)
+            before, after = _seconds(state, trial, size)
+            if size < trial.size and size * after < trial.size * before:
+                detail = f"Its rung was expected to cost {size * after:.0f} GPU-seconds, not {trial.size * before:.0f}."
+                resizes.append(Resize(trial, size, Why("SavesResources", detail)))
+        return resizes
+
+
+def _width(state: SweepState, work: float, all_work: float) -> float:
+    resources = state.spec.resources
+    return sizes.fit(resources, width(work, all_work, resources.total, sizes.smallest(resources), resources.total))
+
+
+def _seconds(state: SweepState, trial: Trial, size: float) -> tuple[float, float]:
+    """To the trial's next rung: as it is, and after a restart at `size`."""
+    work, timings = _work_left(state, trial), state.timings
+    return work / timings.speedup(trial.size), work / timings.speedup(size) + timings.restart_seconds
+
+
+def _work_left(state: SweepState, trial: Trial) -> float:
+    # With no rung ahead, a trial is taken to be half way.
+    steps = (state.next_rung_step(trial) or 2 * trial.step + 1) - trial.step
+    return steps * (state.timings.step_seconds(trial.paces) or 1.0)
+
+
+def _work_of(state: SweepState, work: Work) -> float:
+    if isinstance(work, Resume):
+        return _work_left(state, work.trial)
+    steps = state.shapes[work.bracket % len(state.shapes)].steps or (1,)
+    return steps[0] * (state.timings.step_seconds({}) or 1.0)
+
+
+def _running_work(state: SweepState) -> float:
+    return sum(_work_left(state, trial) for trial in state.active.values())
+
+
+def _waiting_work(room: Room, *, opening: bool) -> float:
+    """A bracket that has not begun is a later group, and takes no share from this one."""
+    group = (work for work in room.waiting if opening or not _opens_bracket(room.state, work))
+    return sum(
+        _work_of(room.state, work) * (min(work.count, room.waiting_trials) if isinstance(work, Create) else 1)
+        for work in group
+    )
+
+
+def _opens_bracket(state: SweepState, work: Work) -> bool:
+    return isinstance(work, Create) and work.bracket == len(state.brackets)

@@ -1,0 +1,1 @@
+"""The rules that turn observations into records, whatever the policies."""

@@ -1,0 +1,122 @@
+"""Which trials have a claim on the pool, and how large.
+
+Claims are made as soon as another trial is told to leave, so that the sampler works while its pod goes.
+`placement` turns them into workers once the resources are really free.
+"""
+
+from hypersweep_operator.core import records, sizes
+from hypersweep_operator.core.allocators.base import Room, can_resize
+from hypersweep_operator.core.decide.turn import Turn
+from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.schedulers.base import Resume, Work
+from hypersweep_operator.core.state import DIVERGED, SweepState, Trial
+
+
+def retire(turn: Turn) -> None:
+    while retirements := turn.policies.scheduler.retirements(turn.state, turn.now):
+        for trial, why in retirements:
+            turn.emit(records.TrialStopped(turn.now, trial.id, why))
+
+
+def admit(turn: Turn) -> None:
+    state, scheduler = turn.state, turn.policies.scheduler
+    resources = state.spec.resources
+    least = sizes.smallest(resources)
+    free = resources.total - state.claimed()
+    while free + sizes.SLACK >= least and len(state.active) < (
+        resources.max_concurrent_trials or state.trial_limit + 1
+    ):
+        if not state.closed and (why := scheduler.closing(state, turn.now)):
+            turn.emit(records.AdmissionsClosed(turn.now, why))
+            retire(turn)
+        work = next(scheduler.work(state, turn.now), None) or _last_standing(state)
+        size = None if work is None else _start_size(turn, work, free)
+        if work is None or size is None:
+            return
+        if isinstance(work, Resume):
+            turn.emit(records.TrialPromoted(turn.now, work.trial.id, work.why, size))
+            free -= size * sum(not fold.done for fold in work.trial.folds)
+        else:
+            turn.emit(records.TrialCreated(turn.now, len(state.trials), work.bracket, size, work.why))
+            free -= size * state.spec.folds
+
+
+def _start_size(turn: Turn, work: Work, free: float) -> float | None:
+    state = turn.state
+    resources = state.spec.resources
+    least = sizes.smallest(resources)
+    if not sizes.is_elastic(resources) or turn.now < state.grow_after:
+        return least
+    size = turn.policies.allocator.start_size(
+        Room(state, turn.policies.scheduler, turn.now, free, turn.reporters), work
+    )
+    if size is None:
+        return None if state.active else least
+    known_to_scale = can_resize(state, work.trial) if isinstance(work, Resume) else state.can_resize
+    return sizes.fit(resources, min(size, free, size if known_to_scale else 1))
+
+
+def _last_standing(state: SweepState) -> Resume | None:
+    """A small sweep may run out of trials before any has earned the top rung. It must still train one to the end."""
+    if state.active or any(trial.outcome == "completed" and trial.score != DIVERGED for trial in state.trials):
+        return None
+    rungs = (rung for bracket in state.open_brackets.values() for rung in bracket.rungs if rung.paused)
+    highest = max(rungs, key=lambda rung: rung.step, default=None)
+    if highest is None:
+        return None
+    negated, trial = highest.paused[0]
+    detail = f"It had {state.show(-negated)} at step {highest.step}, the best left when no new trial could start."
+    return Resume(state.trials[trial], Why("LastStanding", detail))
+
+
+def allocate(turn: Turn) -> None:
+    state = turn.state
+    resources = state.spec.resources
+    if not state.can_resize or not sizes.is_elastic(resources):
+        return
+    free = resources.total - state.claimed()
+    resizes = turn.policies.allocator.resizes(Room(state, turn.policies.scheduler, turn.now, free, turn.reporters))
+    # Shrinking first, since it may pay for the growth.
+    for resize in sorted(resizes, key=lambda resize: resize.size > resize.trial.size):
+        trial = resize.trial
+        size = sizes.fit(resources, min(resize.size, trial.size + max(free, 0)))
+        if size < trial.size or (size > trial.size and turn.now >= state.grow_after):
+            free -= size - trial.size
+            turn.emit(records.ResizeDecided(turn.now, trial.id, size, resize.why))
+    if resizes:
+        admit(turn)
+
+
+def fit_into_pool(turn: Turn) -> None:
+    """After the user lowers the pool or perTrial.max: shrink grown trials, then put the worst aside."""
+    state = turn.state
+    resources = state.spec.resources
+    excess = state.claimed() - resources.total
+    most = sizes.largest(resources)
+    if excess <= sizes.SLACK and all(trial.size <= most for trial in state.active.values()):
+        return
+    why = Why("PoolLowered", f"The pool is {resources.total}, and a trial may have {most:g}.")
+    worst_first = sorted(state.active.values(), key=_promise)
+    for trial in worst_first:
+        size = sizes.fit(resources, trial.size - max(excess, 0))
+        attempt = trial.folds[0].attempt
+        if size < trial.size and (attempt is None or attempt.step == 0 or can_resize(state, trial)):
+            excess -= trial.size - size
+            turn.emit(records.ResizeDecided(turn.now, trial.id, size, why))
+    staying = [
+        (trial, fold.size, fold.attempt)
+        for trial in worst_first
+        for fold in trial.folds
+        if fold.attempt is not None and fold.attempt.order == "run" and not fold.done
+    ]
+    excess = sum(size for _, size, _ in staying) - resources.total
+    for trial, size, attempt in staying:
+        # A trial that cannot save would lose its work, so it is left to finish.
+        if excess > sizes.SLACK and (trial.can_pause or attempt.step == 0):
+            excess -= size
+            order: records.Order = "pause" if trial.can_pause else "stop"
+            turn.emit(records.AttemptOrdered(turn.now, trial.id, attempt.id, order, why))
+
+
+def _promise(trial: Trial) -> tuple[bool, float, int]:
+    return (trial.score is not None, trial.score or 0.0, -trial.id)

@@ -1,0 +1,85 @@
+"""What agents say about their attempts, and what an attempt's end means for its trial."""
+
+from hypersweep_operator.core import observations, records
+from hypersweep_operator.core.decide import reports
+from hypersweep_operator.core.decide.turn import Turn
+from hypersweep_operator.core.records import Cause, Why
+from hypersweep_operator.core.state import Attempt
+
+_MOST_WARNINGS = 8
+
+
+def take_event(turn: Turn, event: observations.AttemptEvent) -> None:
+    attempt = turn.state.live_attempts.get(event.attempt)
+    if attempt is None or event.worker not in attempt.workers:
+        return
+    leads = event.worker == attempt.workers[0]
+    match event:
+        case observations.Reported() if leads:
+            reports.take_report(turn, attempt, event)
+        case observations.Saved() if leads:
+            reports.take_checkpoint(turn, attempt, event.name, event.step, partial=event.partial)
+        case observations.Started() if leads and not attempt.started:
+            can_pause = event.can_pause and turn.state.storage is not None
+            turn.emit(
+                records.AttemptStarted(
+                    turn.now, attempt.trial, attempt.id, can_pause, event.can_resize, event.from_step
+                )
+            )
+        case observations.Warned():
+            known = [warning.reason for warning in attempt.warnings]
+            if event.why.reason not in known and len(known) < _MOST_WARNINGS:
+                turn.emit(records.AttemptWarned(turn.now, attempt.trial, attempt.id, event.why))
+        case observations.Ended():
+            _take_end(turn, attempt, event, leads=leads)
+
+
+def _take_end(turn: Turn, attempt: Attempt, event: observations.Ended, *, leads: bool) -> None:
+    if event.cause == "interrupted":
+        turn.release(turn.state.workers[event.worker])
+    if leads and event.last is not None:
+        reports.take_report(turn, attempt, event.last, last=True)
+    # Only the first member knows how the attempt ended, but any member can break it.
+    if leads or event.cause in ("crashed", "outOfMemory"):
+        end_attempt(turn, attempt, event.cause, event.message, event.exit_code)
+
+
+def end_attempt(turn: Turn, attempt: Attempt, cause: Cause, message: str = "", exit_code: int | None = None) -> None:
+    state = turn.state
+    trial = state.trials[attempt.trial]
+    fold = trial.folds[attempt.fold]
+    workers = [state.workers[worker] for worker in attempt.workers]
+    disrupted = any(worker.released for worker in workers)
+    if cause in ("left", "crashed") and disrupted:
+        cause = "interrupted"
+    elif cause == "left" and attempt.order == "run":
+        cause, message = "crashed", message or "The script left although it was not asked to."
+    elif cause == "completed" and not fold.steps:
+        cause, message = "noMetric", f"The script ended without reporting {state.spec.objective.metric}."
+    if cause == "interrupted" and attempt.order != "run":
+        cause = "left"
+    if cause in ("completed", "left"):
+        message = ""
+    turn.emit(records.AttemptEnded(turn.now, trial.id, attempt.id, cause, message, exit_code))
+    for worker in workers:
+        if worker.in_group:
+            turn.release(worker)
+    if cause == "completed":
+        step_before, rungs_before = trial.step, len(trial.rung_scores)
+        reports.complete_fold(turn, trial, fold, Why("ScriptEnded", f"The script ended after step {fold.step}."))
+        if trial.step > step_before:
+            reports.judge(turn, trial, rungs_before)
+    elif trial.outcome == "running" and not fold.done and (why := _failure(turn, attempt)):
+        turn.emit(records.TrialFailed(turn.now, trial.id, why))
+
+
+def _failure(turn: Turn, attempt: Attempt) -> Why | None:
+    """The same parameters would run out of memory, or omit the metric, again; a crash may pass."""
+    if attempt.cause == "outOfMemory":
+        return Why("OutOfMemory", f"It ran out of memory. {attempt.message}".strip())
+    if attempt.cause == "noMetric":
+        return Why("NoMetric", attempt.message)
+    if attempt.cause == "crashed" and turn.state.trials[attempt.trial].crashes > turn.state.spec.failures.retries:
+        code = "" if attempt.exit_code is None else f" with exit code {attempt.exit_code}"
+        return Why("Crashed", f"It crashed{code}, and had no retry left.\n{attempt.message}".strip())
+    return None

@@ -1,0 +1,127 @@
+"""What follows from a report: a point on the curve, the end of the trial, or a verdict."""
+
+from hypersweep_operator.core import observations, records
+from hypersweep_operator.core.decide.turn import Turn
+from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.schedulers.asha_stop import stopping_verdict
+from hypersweep_operator.core.state import DIVERGED, Attempt, Fold, SweepState, Trial
+
+# Past this many points, a curve keeps one for each 2% of steps: about 470 for a trial of 100,000 steps.
+_UNTHINNED_POINTS = 128
+_THINNED_GROWTH = 1.02
+
+
+def take_report(turn: Turn, attempt: Attempt, report: observations.Reported, *, last: bool = False) -> None:
+    state = turn.state
+    trial = state.trials[attempt.trial]
+    fold = trial.folds[attempt.fold]
+    metric = state.spec.objective.metric
+    step_before, rungs_before = trial.step, len(trial.rung_scores)
+    finished = None
+    # A restored trial repeats steps. The first value stands, as decisions may rest on it.
+    if report.step > fold.step and metric in report.metrics and not fold.done:
+        finished = _finish_by_report(state, report)
+        milestone = last or finished is not None or report.step >= (state.next_rung_step(trial) or report.step + 1)
+        if milestone or _is_kept(state, fold, report):
+            _record(turn, attempt, fold, report, with_metrics=milestone)
+            finished = finished or _finish_by_patience(state, fold)
+    if report.checkpoint is not None:
+        take_checkpoint(turn, attempt, report.checkpoint, report.step, partial=False)
+    if finished is not None:
+        complete_fold(turn, trial, fold, finished)
+    if trial.step > step_before:
+        judge(turn, trial, rungs_before)
+
+
+def take_checkpoint(turn: Turn, attempt: Attempt, name: str, step: int, *, partial: bool) -> None:
+    saved = turn.state.trials[attempt.trial].folds[attempt.fold].checkpoints
+    own = [each for each in saved if each not in attempt.resume_from]
+    # A repeated message may name a checkpoint that has been pruned since.
+    if all(each.name != name and each.step <= step for each in own):
+        turn.emit(records.CheckpointSaved(turn.now, attempt.trial, attempt.id, name, step, partial))
+
+
+def complete_fold(turn: Turn, trial: Trial, fold: Fold, why: Why) -> None:
+    if not trial.is_alive or fold.done:
+        return
+    if len(trial.folds) > 1:
+        turn.emit(records.FoldCompleted(turn.now, trial.id, fold.index, why))
+    if len(trial.folds) == 1 or all(each.done for each in trial.folds):
+        turn.emit(records.TrialCompleted(turn.now, trial.id, why))
+
+
+def judge(turn: Turn, trial: Trial, rungs_before: int) -> None:
+    state = turn.state
+    if trial.outcome != "running":
+        return
+    turn.reporters.add(trial.id)
+    new_rungs = range(rungs_before, len(trial.rung_scores))
+    if any(trial.rung_scores[rung] == DIVERGED for rung in new_rungs):
+        turn.emit(
+            records.TrialStopped(turn.now, trial.id, Why("Diverged", f"It had no finite value at step {trial.step}."))
+        )
+        return
+    verdict = turn.policies.scheduler.judge(state, trial, new_rungs, turn.now)
+    if verdict is not None and verdict.action == "pause" and not trial.can_pause:
+        verdict = stopping_verdict(state, trial, verdict.rung)
+    if verdict is None:
+        return
+    if verdict.action == "stop":
+        turn.emit(records.TrialStopped(turn.now, trial.id, verdict.why))
+    elif verdict.action == "pause":
+        turn.emit(records.TrialPaused(turn.now, trial.id, verdict.rung, verdict.why))
+    elif new_rungs:
+        turn.emit(records.TrialPromoted(turn.now, trial.id, verdict.why))
+
+
+def _is_kept(state: SweepState, fold: Fold, report: observations.Reported) -> bool:
+    leader = state.leader
+    score = state.orient(report.metrics[state.spec.objective.metric])
+    return (
+        len(fold.steps) < _UNTHINNED_POINTS
+        or report.step >= fold.step * _THINNED_GROWTH
+        or report.checkpoint is not None
+        or state.spec.scheduler.patience is not None
+        or (state.spec.folds == 1 and leader is not None and leader.score is not None and score > leader.score)
+    )
+
+
+def _record(turn: Turn, attempt: Attempt, fold: Fold, report: observations.Reported, *, with_metrics: bool) -> None:
+    metric = turn.state.spec.objective.metric
+    timed_steps = 0 if report.partial else report.timed_steps or max(1, report.step - attempt.step)
+    if report.peak is not None and fold.step < report.peak[0] < report.step:
+        turn.emit(records.StepReported(turn.now, attempt.trial, attempt.id, *report.peak))
+    others = {name: value for name, value in report.metrics.items() if name != metric} if with_metrics else None
+    value = report.metrics[metric]
+    turn.emit(
+        records.StepReported(
+            turn.now, attempt.trial, attempt.id, report.step, value, report.seconds, timed_steps, others or None
+        )
+    )
+
+
+def _finish_by_report(state: SweepState, report: observations.Reported) -> Why | None:
+    scheduler = state.spec.scheduler
+    if scheduler.max_steps is not None and report.step >= scheduler.max_steps:
+        return Why("MaxSteps", f"It reached step {report.step}.")
+    if report.final:
+        return Why("ScriptEnded", f"Step {report.step} was the script's last.")
+    for condition in scheduler.stop_when:
+        value = report.metrics.get(condition.metric)
+        if value is not None and (
+            (condition.above is not None and value >= condition.above)
+            or (condition.below is not None and value <= condition.below)
+        ):
+            return Why("StopCondition", f"{condition.metric} was {value:.6g} at step {report.step}.")
+    return None
+
+
+def _finish_by_patience(state: SweepState, fold: Fold) -> Why | None:
+    count = state.spec.scheduler.patience
+    if count is None or len(fold.scores) < 2 * count:
+        return None
+    before, latest = sum(fold.scores[-2 * count : -count]) / count, sum(fold.scores[-count:]) / count
+    if latest > before:
+        return None
+    detail = f"By step {fold.step} its last {count} values averaged {state.show(latest)}, after {state.show(before)}."
+    return Why("Patience", detail)

@@ -1,0 +1,79 @@
+"""Bringing a running attempt to its trial's size: in place, or by checkpoint and a new worker."""
+
+import math
+from itertools import zip_longest
+
+from hypersweep_operator.api.base import seconds
+from hypersweep_operator.core import records, sizes
+from hypersweep_operator.core.decide.placement import request_worker
+from hypersweep_operator.core.decide.turn import Turn
+from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.state import Attempt, SweepState, Trial, Worker
+
+
+def carry_out(turn: Turn) -> None:
+    state = turn.state
+    for attempt in state.live_attempts.values():
+        trial = state.trials[attempt.trial]
+        if attempt.order != "run" or attempt.size == trial.size:
+            continue
+        worker = state.workers[attempt.workers[0]]
+        alone = len(worker.attempts) == 1 and not worker.in_group
+        if alone and math.ceil(trial.size) == worker.size and not worker.resizing:
+            turn.emit(records.AttemptResized(turn.now, trial.id, attempt.id, trial.size))
+        elif alone and state.spec.resources.name == "cpu" and not attempt.in_place_refused:
+            _in_place(turn, trial, attempt, worker)
+        elif not trial.can_pause:
+            _abandon(turn, trial, attempt, "It cannot save, so it cannot move to another worker.")
+        elif trial.size < attempt.size or _secure_room(turn, trial, attempt):
+            why = Why("Resized", f"It moves from size {attempt.size:g} to {trial.size:g}.")
+            turn.emit(records.AttemptOrdered(turn.now, trial.id, attempt.id, "pause", why))
+
+
+def resize_due(state: SweepState, attempt: Attempt) -> float | None:
+    """When to stop waiting for the cluster to make room."""
+    waits = attempt.placeholders or (state.workers[attempt.workers[0]].resizing and not attempt.in_place_refused)
+    if attempt.order != "run" or not waits:
+        return None
+    asked = [state.workers[each].requested_at for each in attempt.placeholders]
+    since = max([state.trials[attempt.trial].folds[attempt.fold].sized_at, *asked])
+    return since + seconds(state.spec.resources.placement_timeout)
+
+
+def _is_overdue(turn: Turn, attempt: Attempt) -> bool:
+    due = resize_due(turn.state, attempt)
+    return due is not None and turn.now >= due
+
+
+def _in_place(turn: Turn, trial: Trial, attempt: Attempt, worker: Worker) -> None:
+    state, size = turn.state, math.ceil(trial.size)
+    if worker.size != size:
+        if size <= worker.held or state.in_use + size - worker.held <= state.spec.resources.total:
+            turn.emit(records.WorkerResizeRequested(turn.now, worker.id, size))
+    elif _is_overdue(turn, attempt):
+        why = Why("Deferred", "The node did not apply the new limits in time.")
+        turn.emit(records.InPlaceResizeRefused(turn.now, trial.id, attempt.id, why))
+
+
+def _secure_room(turn: Turn, trial: Trial, attempt: Attempt) -> bool:
+    """Free GPUs may be scattered over nodes, or beyond a quota. The trial works on until placeholders hold them."""
+    state = turn.state
+    shared = len(state.workers[attempt.workers[0]].attempts) > 1
+    pairs = zip_longest(sizes.layout(state.spec.resources, trial.size), () if shared else attempt.workers)
+    extras = [(size - (0 if old is None else state.workers[old].size), old) for size, old in pairs]
+    missing = [(extra, old) for extra, old in extras if extra > 0]
+    holders = [state.workers[each] for each in attempt.placeholders]
+    if not holders and missing:
+        if state.in_use + sum(extra for extra, _ in missing) <= state.spec.resources.total:
+            for extra, old in missing:
+                request_worker(turn, extra, "placeholder", holds_for=attempt.id, beside=old)
+        return False
+    if len(holders) >= len(missing) and all(holder.placed_at is not None for holder in holders):
+        return True
+    if len(holders) < len(missing) or _is_overdue(turn, attempt):
+        _abandon(turn, trial, attempt, f"The cluster had no room for size {trial.size:g}.")
+    return False
+
+
+def _abandon(turn: Turn, trial: Trial, attempt: Attempt, detail: str) -> None:
+    turn.emit(records.ResizeAbandoned(turn.now, trial.id, attempt.size, Why("NoRoom", detail)))

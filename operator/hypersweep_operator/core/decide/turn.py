@@ -1,0 +1,29 @@
+"""One call of `decide`."""
+
+from dataclasses import dataclass, field
+
+from hypersweep_operator.core.policies import Policies
+from hypersweep_operator.core.records import Record, TrialRecord, WorkerReleased
+from hypersweep_operator.core.replay import apply
+from hypersweep_operator.core.state import SweepState, Worker
+
+
+@dataclass(slots=True)
+class Turn:
+    state: SweepState
+    policies: Policies
+    now: float
+    records: list[Record] = field(default_factory=list)
+    touched: set[int] = field(default_factory=set)
+    reporters: set[int] = field(default_factory=set)
+
+    def emit(self, record: Record) -> None:
+        """Each record is applied at once, so that the next rule sees its effect."""
+        apply(self.state, record)
+        self.records.append(record)
+        if isinstance(record, TrialRecord):
+            self.touched.add(record.trial)
+
+    def release(self, worker: Worker) -> None:
+        if not worker.released:
+            self.emit(WorkerReleased(self.now, worker.id))

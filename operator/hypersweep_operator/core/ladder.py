@@ -1,0 +1,94 @@
+"""Rungs and brackets: the steps at which trials are compared, and the scores that they left there."""
+
+import math
+from bisect import bisect_left, insort
+from dataclasses import dataclass, field
+
+from hypersweep_operator.api import limits
+from hypersweep_operator.api.spec import SweepSpec
+
+Entry = tuple[float, int]
+"""A negated score and a trial, so that the best sorts first and ties go to the older trial."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """The plan of a bracket."""
+
+    steps: tuple[int, ...]
+    """Its rungs. The last is maxSteps, where there is one."""
+    trials: tuple[int, ...] | None = None
+    """In a synchronous bracket, how many trials reach each rung."""
+
+
+def brackets(spec: SweepSpec) -> tuple[Shape, ...]:
+    """The shapes that a sweep's brackets cycle through."""
+    scheduler = spec.scheduler
+    first, last, factor = scheduler.min_steps, scheduler.max_steps, scheduler.reduction_factor
+    if scheduler.algorithm in ("hyperband", "bohb") and last is not None:
+        return _hyperband(first, last, factor)
+    steps = []
+    step = first
+    while scheduler.algorithm != "none" and step < (last or limits.STEPS):
+        steps.append(step)
+        step = step + max(1, step // 10) if scheduler.algorithm == "median" else step * factor
+    return (Shape((*steps, last) if last else tuple(steps)),)
+
+
+def _hyperband(first: int, last: int, factor: int) -> tuple[Shape, ...]:
+    # Counted in integers: log(243) / log(3) is just under 5.
+    most = 0
+    while first * factor ** (most + 1) <= last:
+        most += 1
+    shapes = []
+    for cuts in range(most, -1, -1):
+        started = -(-(most + 1) * factor**cuts // (cuts + 1))
+        steps = tuple(round(last / factor ** (cuts - rung)) for rung in range(cuts + 1))
+        shapes.append(Shape(steps, tuple(started // factor**rung for rung in range(cuts + 1))))
+    return tuple(shapes)
+
+
+@dataclass(slots=True)
+class Rung:
+    """One score for each trial that got here: the first that it reported at or past the step."""
+
+    step: int
+    entries: list[Entry] = field(default_factory=list)
+    paused: list[Entry] = field(default_factory=list)
+    finite: int = 0
+
+    def add(self, entry: Entry) -> None:
+        insort(self.entries, entry)
+        self.finite += entry[0] != math.inf
+
+    def rank(self, entry: Entry) -> int:
+        """How many trials are ahead."""
+        return bisect_left(self.entries, entry)
+
+    def score(self, rank: int) -> float:
+        return -self.entries[rank][0]
+
+    def cutoff(self, share: float, *, without: Entry | None = None, fewest: int = 1) -> float | None:
+        """The score that the best `share` of the finite scores reach, interpolated. None if there are too few."""
+        skipped = self.finite if without is None else self.rank(without)
+        count = self.finite - (skipped < self.finite)
+        if count < fewest:
+            return None
+        position = share * (count - 1)
+        upper, lower = (self.score(rank + (rank >= skipped)) for rank in (math.floor(position), math.ceil(position)))
+        return upper + (lower - upper) * (position % 1)
+
+
+@dataclass(slots=True)
+class Bracket:
+    id: int
+    shape: Shape
+    rungs: list[Rung]
+    members: int = 0
+    alive: int = 0
+    short_of: list[int] = field(default_factory=list)
+    """For each rung, how many living members have it as their next."""
+
+    @classmethod
+    def empty(cls, id: int, shape: Shape) -> "Bracket":
+        return cls(id, shape, [Rung(step) for step in shape.steps], short_of=[0] * (len(shape.steps) + 1))

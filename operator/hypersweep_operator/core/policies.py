@@ -1,0 +1,72 @@
+"""From the names in a manifest to the policies that they stand for."""
+
+from dataclasses import dataclass
+
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.allocators import shares
+from hypersweep_operator.core.allocators.auto import AutoAllocator
+from hypersweep_operator.core.allocators.base import Allocator
+from hypersweep_operator.core.allocators.fluid import Fluid
+from hypersweep_operator.core.allocators.hypersched import HyperSchedAllocator
+from hypersweep_operator.core.allocators.idle import IdleFiller
+from hypersweep_operator.core.schedulers.asha import Asha
+from hypersweep_operator.core.schedulers.asha_stop import StoppingAsha
+from hypersweep_operator.core.schedulers.auto import AutoScheduler
+from hypersweep_operator.core.schedulers.base import Scheduler
+from hypersweep_operator.core.schedulers.hyperband import Hyperband
+from hypersweep_operator.core.schedulers.hypersched import Ablation, HyperSched
+from hypersweep_operator.core.schedulers.median import Median
+
+
+@dataclass(frozen=True, slots=True)
+class Policies:
+    scheduler: Scheduler
+    allocator: Allocator
+
+
+def resolve(spec: SweepSpec, *, seed: int, reuse: bool) -> SweepSpec:
+    """Fill in what the user left open, so that the journal holds the values that were used."""
+    search, resources, workers = spec.search, spec.resources, spec.workers
+    if search.seed is None:
+        search = search.model_copy(update={"seed": seed})
+    if search.algorithm == "auto" and spec.scheduler.algorithm == "bohb":
+        search = search.model_copy(update={"algorithm": "bohb"})
+    if resources.policy == "auto" and spec.scheduler.algorithm == "hypersched":
+        resources = resources.model_copy(update={"policy": "uniform"})
+    if workers.reuse is None:
+        workers = workers.model_copy(update={"reuse": reuse})
+    return spec.model_copy(update={"search": search, "resources": resources, "workers": workers})
+
+
+def policies_for(spec: SweepSpec, ablation: Ablation | None = None) -> Policies:
+    ablation = ablation or Ablation()
+    return Policies(_scheduler(spec, ablation), _allocator(spec, ablation))
+
+
+def _scheduler(spec: SweepSpec, ablation: Ablation) -> Scheduler:
+    match spec.scheduler.algorithm:
+        case "auto":
+            return AutoScheduler()
+        case "asha":
+            return Asha()
+        case "asha-stop":
+            return StoppingAsha()
+        case "hyperband" | "bohb":
+            return Hyperband(promote_early=spec.resources.policy == "fluid")
+        case "hypersched":
+            return HyperSched(ablation)
+        case "median":
+            return Median()
+        case "none":
+            return Scheduler()
+
+
+def _allocator(spec: SweepSpec, ablation: Ablation) -> Allocator:
+    policy = spec.resources.policy
+    if policy == "none":
+        return Allocator()
+    if policy == "fluid":
+        return Fluid()
+    if spec.scheduler.algorithm == "hypersched":
+        return HyperSchedAllocator(shares.DEALS.get(policy, shares.uniform), ablation)
+    return AutoAllocator() if policy == "auto" else IdleFiller(shares.DEALS[policy])

@@ -1,0 +1,130 @@
+"""Records about an attempt."""
+
+import math
+from dataclasses import replace
+
+from hypersweep_operator.core import records
+from hypersweep_operator.core.replay import scores
+from hypersweep_operator.core.replay.handlers import by_record
+from hypersweep_operator.core.replay.trials import give_order
+from hypersweep_operator.core.state import Attempt, Checkpoint, Span, SweepState, Trial
+from hypersweep_operator.core.timings import Pace
+
+
+def note_placement(state: SweepState, attempt: Attempt, now: float) -> None:
+    if any(state.workers[worker].placed_at is None for worker in attempt.workers):
+        return
+    attempt.placed_at = now
+    placed = (each for each in reversed(state.trials[attempt.trial].attempts) if each.placed_at is not None)
+    before = next((each for each in placed if each is not attempt), None)
+    if before is not None and before.size != attempt.size:
+        state.resizes += 1
+    if len(attempt.workers) > 1 or (before is not None and attempt.size > before.size):
+        state.refusals = 0
+
+
+def _assigned(state: SweepState, record: records.AttemptAssigned) -> None:
+    trial = state.trials[record.trial]
+    fold = trial.folds[record.fold]
+    resume_from = tuple(reversed(fold.checkpoints))
+    step = resume_from[0].step if resume_from else 0
+    spans = [Span(record.at, record.size, step)]
+    attempt = fold.attempt = Attempt(record.attempt, trial.id, fold.index, record.workers, spans, resume_from, step)
+    trial.attempts.append(attempt)
+    state.attempts.append(attempt)
+    state.live_attempts[attempt.id] = attempt
+    for worker in record.workers:
+        state.workers[worker].attempts[attempt.id] = attempt
+        state.workers[worker].in_group = len(record.workers) > 1
+    note_placement(state, attempt, record.at)
+
+
+def _started(state: SweepState, record: records.AttemptStarted) -> None:
+    attempt, trial = state.attempts[record.attempt], state.trials[record.trial]
+    attempt.started, attempt.step = True, record.from_step
+    attempt.spans[0] = replace(attempt.spans[0], from_step=record.from_step)
+    trial.can_pause, trial.can_resize = record.can_pause, record.can_resize
+    state.can_pause |= record.can_pause
+    state.can_resize |= record.can_resize
+
+
+def _reported(state: SweepState, record: records.StepReported) -> None:
+    attempt, trial = state.attempts[record.attempt], state.trials[record.trial]
+    fold = trial.folds[attempt.fold]
+    _time(state, trial, attempt, record)
+    attempt.step = record.step
+    fold.steps.append(record.step)
+    fold.scores.append(state.orient(record.value))
+    if record.metrics is not None:
+        trial.metrics = record.metrics
+    scores.extend_curve(state, trial, attempt.id if len(trial.folds) == 1 else None)
+
+
+def _time(state: SweepState, trial: Trial, attempt: Attempt, record: records.StepReported) -> None:
+    timings = state.timings
+    if attempt.training_at is None and attempt.placed_at is not None:
+        # An attempt that first repeated lost steps reports late, which says nothing of its start-up.
+        prompt = record.step - attempt.step <= max(1, record.timed_steps)
+        repeated = (record.step - attempt.step) / max(1, record.timed_steps)
+        attempt.training_at = max(attempt.placed_at, record.at - record.seconds * repeated)
+        if prompt:
+            timings.startups.add(attempt.training_at - attempt.placed_at)
+    if record.seconds <= 0 or not record.timed_steps:
+        return
+    step_seconds = record.seconds / record.timed_steps
+    trial.trained_seconds += step_seconds * (record.step - attempt.step)
+    timings.longest_training = max(timings.longest_training, trial.trained_seconds)
+    if len(attempt.spans) > 1 and attempt.step == attempt.spans[-1].from_step:
+        return  # This step ran at two sizes.
+    pace = trial.paces.setdefault(attempt.size, Pace())
+    pace.seconds += record.seconds
+    pace.steps += record.timed_steps
+    timings.learn(trial.id, trial.paces, attempt.size)
+    if attempt.size <= timings.base:
+        timings.base_steps.add(step_seconds * timings.speedup(attempt.size))
+
+
+def _saved(state: SweepState, record: records.CheckpointSaved) -> None:
+    trial = state.trials[record.trial]
+    checkpoint = Checkpoint(record.name, record.step)
+    trial.folds[state.attempts[record.attempt].fold].checkpoints.append(checkpoint)
+    earned = (record.attempt, record.step) == (trial.score_attempt, trial.score_step) and not record.partial
+    if earned and trial.score_checkpoint is None:
+        trial.score_checkpoint = checkpoint
+    state.pruned = False
+
+
+def _warned(state: SweepState, record: records.AttemptWarned) -> None:
+    state.attempts[record.attempt].warnings.append(record.why)
+    state.warnings[record.why.reason] = f"Trial {record.trial}: {record.why.detail}"
+
+
+def _ordered(state: SweepState, record: records.AttemptOrdered) -> None:
+    give_order(state.attempts[record.attempt], record.order, record.why)
+
+
+def _resized(state: SweepState, record: records.AttemptResized) -> None:
+    attempt = state.attempts[record.attempt]
+    attempt.spans.append(Span(record.at, record.size, attempt.step))
+    state.resizes += 1
+
+
+def _in_place_refused(state: SweepState, record: records.InPlaceResizeRefused) -> None:
+    attempt = state.attempts[record.attempt]
+    attempt.in_place_refused = True
+    state.workers[attempt.workers[0]].size = math.ceil(attempt.size)
+    state.trials[attempt.trial].folds[attempt.fold].sized_at = record.at
+
+
+def _ended(state: SweepState, record: records.AttemptEnded) -> None:
+    attempt, trial = state.live_attempts.pop(record.attempt), state.trials[record.trial]
+    attempt.ended_at, attempt.cause = record.at, record.cause
+    attempt.message, attempt.exit_code, attempt.resume_from = record.message, record.exit_code, ()
+    trial.folds[attempt.fold].attempt = None
+    for worker in attempt.workers:
+        del state.workers[worker].attempts[attempt.id]
+    trial.crashes += record.cause == "crashed"
+    state.interruptions += record.cause == "interrupted"
+
+
+HANDLERS = by_record(_assigned, _started, _reported, _saved, _warned, _ordered, _resized, _in_place_refused, _ended)

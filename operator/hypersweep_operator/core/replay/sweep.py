@@ -1,0 +1,78 @@
+"""Records about the sweep as a whole."""
+
+from hypersweep_operator.api import limits
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core import ladder, records, search
+from hypersweep_operator.core.replay.handlers import by_record
+from hypersweep_operator.core.search.question import Evidence, Outcome
+from hypersweep_operator.core.state import Meter, SweepState
+from hypersweep_operator.core.timings import Timings
+
+
+def initial_state(record: records.SweepStarted) -> SweepState:
+    spec = SweepSpec.model_validate(record.spec)
+    return SweepState(
+        name=record.name,
+        spec=spec,
+        started_at=record.at,
+        updated_at=record.at,
+        shapes=ladder.brackets(spec),
+        timings=Timings.for_pool(spec.resources),
+        trial_limit=_trial_limit(spec),
+        clock=Meter(rate=float(not spec.suspend), since=record.at),
+    )
+
+
+def _trial_limit(spec: SweepSpec) -> int:
+    return min(spec.budget.trials or limits.TRIALS, search.trial_limit(spec) or limits.TRIALS)
+
+
+def _set_clock(state: SweepState, now: float) -> None:
+    state.clock.set_rate(now, float(not state.spec.suspend and not state.ending))
+
+
+def _opened(state: SweepState, record: records.SweepOpened) -> None:
+    state.holder, state.storage = record.holder, record.storage
+    if record.was_idle:
+        for meter in (state.clock, state.spent):
+            meter.total, meter.since = meter.read(state.updated_at), record.at
+
+
+def _spec_changed(state: SweepState, record: records.SpecChanged) -> None:
+    before, state.spec = state.spec, SweepSpec.model_validate(record.spec)
+    state.trial_limit = _trial_limit(state.spec)
+    state.edited_since_ending = state.ending is not None
+    if state.spec.budget != before.budget:
+        state.closed = None
+    _set_clock(state, record.at)
+
+
+def _earlier_trial_added(state: SweepState, record: records.EarlierTrialAdded) -> None:
+    scores = tuple(map(state.orient, record.values))
+    score = max(scores) if state.spec.objective.scoring == "best" else scores[-1]
+    outcome: Outcome = "completed" if record.completed else "stopped"
+    state.earlier.append(Evidence(len(state.earlier), record.params, outcome, record.steps, scores, score))
+
+
+def _admissions_closed(state: SweepState, record: records.AdmissionsClosed) -> None:
+    state.closed = record.why
+
+
+def _ending(state: SweepState, record: records.SweepEnding) -> None:
+    state.ending, state.edited_since_ending = record, False
+    _set_clock(state, record.at)
+
+
+def _finished(state: SweepState, record: records.SweepFinished) -> None:
+    state.finished = record
+
+
+def _reopened(state: SweepState, record: records.SweepReopened) -> None:
+    if state.finished and state.finished.failed:
+        state.first_watched_trial = len(state.trials)
+    state.ending = state.finished = None
+    state.edited_since_ending = False
+    _set_clock(state, record.at)
+
+
+HANDLERS = by_record(_opened, _spec_changed, _earlier_trial_added, _admissions_closed, _ending, _finished, _reopened)

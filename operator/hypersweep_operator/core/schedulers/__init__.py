@@ -1,0 +1,1 @@
+"""Schedulers: which trials go on, pause or stop. One file a policy."""

@@ -1,0 +1,79 @@
+"""Hyperband, and BOHB's schedule: brackets of synchronous successive halving, the most aggressive first.
+
+A barrier is a count of the members that may still arrive, read from the state each time. A trial that fails or
+ends early stops being waited for, so no order of events can leave a bracket stuck.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hypersweep_operator.core.ladder import Bracket
+from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.schedulers.asha import explain_rank
+from hypersweep_operator.core.schedulers.base import Create, Resume, Scheduler, Verdict, Work
+from hypersweep_operator.core.state import SweepState, Trial
+
+
+@dataclass(frozen=True)
+class Hyperband(Scheduler):
+    promote_early: bool = False
+    """Fluid's rule: let a trial through the barrier once no outcome of the others could keep it back."""
+
+    def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
+        if not new_rungs:
+            return None
+        rung, bracket = new_rungs[-1], state.brackets[trial.bracket]
+        if why := self._passes(state, trial, rung):
+            return Verdict("promote", rung, why)
+        reason = "AtBarrier" if _awaited(state, bracket, rung) else "MissedCutoff"
+        return Verdict("pause", rung, explain_rank(state, trial, rung, _places(state, bracket, rung), reason))
+
+    def work(self, state: SweepState, now: float) -> Iterator[Work]:
+        for _, bracket in sorted(state.open_brackets.items()):
+            for rung in reversed(range(len(bracket.rungs))):
+                for _, member in bracket.rungs[rung].paused:
+                    if not (why := self._passes(state, state.trials[member], rung)):
+                        break
+                    yield Resume(state.trials[member], why)
+        unfilled = _unfilled(state, state.brackets[-1]) if state.brackets else 0
+        if unfilled:
+            yield Create(len(state.brackets) - 1, unfilled)
+        if state.trials_left > unfilled:
+            planned = state.shapes[len(state.brackets) % len(state.shapes)].trials or (1,)
+            yield Create(len(state.brackets), min(planned[0], state.trials_left - unfilled))
+
+    def retirements(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
+        cut = []
+        for bracket in state.open_brackets.values():
+            for rung, here in enumerate(bracket.rungs):
+                if here.paused and not _awaited(state, bracket, rung):
+                    places = _places(state, bracket, rung)
+                    losers = (state.trials[entry[1]] for entry in here.paused if here.rank(entry) >= places)
+                    cut += [(trial, explain_rank(state, trial, rung, places, "MissedCutoff")) for trial in losers]
+        return cut
+
+    def _passes(self, state: SweepState, trial: Trial, rung: int) -> Why | None:
+        bracket = state.brackets[trial.bracket]
+        awaited, places = _awaited(state, bracket, rung), _places(state, bracket, rung)
+        if (awaited and not self.promote_early) or bracket.rungs[rung].rank(trial.entry(rung)) + awaited >= places:
+            return None
+        return explain_rank(state, trial, rung, places, "CertainToPass" if awaited else "MetCutoff")
+
+
+def _planned(bracket: Bracket, rung: int) -> int:
+    trials = bracket.shape.trials or (1,)
+    return trials[min(rung, len(trials) - 1)]
+
+
+def _unfilled(state: SweepState, bracket: Bracket) -> int:
+    return min(_planned(bracket, 0) - bracket.members, state.trials_left)
+
+
+def _awaited(state: SweepState, bracket: Bracket, rung: int) -> int:
+    return _unfilled(state, bracket) + sum(bracket.short_of[: rung + 1])
+
+
+def _places(state: SweepState, bracket: Bracket, rung: int) -> int:
+    """How many go on from a rung. A bracket that the trial budget cut short keeps its proportions."""
+    members = bracket.members + _unfilled(state, bracket)
+    return max(1, _planned(bracket, rung + 1) * members // _planned(bracket, 0))

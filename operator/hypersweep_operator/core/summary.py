@@ -1,0 +1,148 @@
+"""What users are shown of a sweep: its status, its trials and its best result."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from hypersweep_operator.api import status
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.core import desired
+from hypersweep_operator.core.state import Attempt, SweepState, Trial
+
+_MOST_RUNNING = 64
+_CAUSES = {
+    "completed": "Completed",
+    "interrupted": "Interrupted",
+    "cancelled": "Cancelled",
+    "crashed": "Crashed",
+    "outOfMemory": "OutOfMemory",
+    "noMetric": "NoMetric",
+}
+_FOR_THE_SWEEP = ("Resized", "PoolLowered", "Suspended", "SweepEnded")
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptRow:
+    """An attempt, or the part of one between resizes in place."""
+
+    id: int
+    fold: int
+    size: float
+    from_step: int
+    to_step: int
+    reason: str | None
+    """Why it ended; None while it runs."""
+    started_at: float
+    ended_at: float | None
+    exit_code: int | None = None
+    message: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class TrialRow:
+    id: int
+    state: str
+    params: Params
+    step: int
+    score: float | None
+    attempts: tuple[AttemptRow, ...]
+    reason: str | None
+    message: str
+    metrics: dict[str, float | None]
+
+
+def trial_state(state: SweepState, trial: Trial) -> str:
+    if trial.outcome != "running":
+        return trial.outcome.capitalize()
+    if any(fold.attempt is not None and fold.attempt.placed_at is not None for fold in trial.folds):
+        return "Running"
+    if state.ending or state.spec.suspend:
+        return "Paused" if any(fold.checkpoints for fold in trial.folds) or not state.ending else "Stopped"
+    return "Pending"
+
+
+def trial_row(state: SweepState, trial: Trial) -> TrialRow:
+    attempts = tuple(row for attempt in trial.attempts if attempt.placed_at is not None for row in _rows(attempt))
+    why = trial.why if trial.outcome != "running" else state.ending.why if state.ending else None
+    return TrialRow(
+        id=trial.id,
+        state=trial_state(state, trial),
+        params=trial.params or {},
+        step=trial.step,
+        score=state.value(trial.score),
+        attempts=attempts,
+        reason=None if why is None else why.reason,
+        message="" if why is None else why.detail,
+        metrics=trial.metrics,
+    )
+
+
+def _rows(attempt: Attempt) -> list[AttemptRow]:
+    rows = []
+    for span, after in zip(attempt.spans, [*attempt.spans[1:], None], strict=True):
+        size = int(span.size) if span.size >= 1 else span.size
+        head = (attempt.id, attempt.fold, size, span.from_step)
+        since = max(span.at, attempt.placed_at or span.at)
+        if after is not None:
+            rows.append(AttemptRow(*head, after.from_step, "ResizedInPlace", since, after.at))
+        else:
+            ending = (attempt.ended_at, attempt.exit_code, attempt.message)
+            rows.append(AttemptRow(*head, attempt.step, _reason(attempt), since, *ending))
+    return rows
+
+
+def _reason(attempt: Attempt) -> str | None:
+    if attempt.cause != "left":
+        return None if attempt.cause is None else _CAUSES[attempt.cause]
+    if attempt.ordered_why is not None and attempt.ordered_why.reason in _FOR_THE_SWEEP:
+        return attempt.ordered_why.reason
+    return {"pause": "Paused", "finish": "Completed"}.get(attempt.order, "Stopped")
+
+
+def best_checkpoint(state: SweepState) -> str | None:
+    """Its name within the sweep's storage. With folds, the trial's folder, which holds one model for each."""
+    leader = state.leader
+    if leader is not None and state.spec.folds > 1 and any(fold.checkpoints for fold in leader.folds):
+        return desired.trial_folder(leader.id)
+    return None if leader is None or leader.score_checkpoint is None else leader.score_checkpoint.name
+
+
+def best(state: SweepState) -> status.Best | None:
+    leader = state.leader
+    if leader is None or (score := state.value(leader.score)) is None:
+        return None
+    name = best_checkpoint(state)
+    checkpoint = None if name is None else f"{state.storage}/{name}"
+    return status.Best(
+        trial=leader.id, score=score, step=leader.score_step, params=leader.params or {}, checkpoint=checkpoint
+    )
+
+
+def sweep_status(state: SweepState, now: float) -> status.SweepStatus:
+    """Everything but the conditions. Its cost and size do not grow with the number of trials."""
+    counts = {outcome: state.outcomes[outcome] for outcome in ("paused", "completed", "stopped", "failed")}
+    tally: dict[str, int] = {"pending": 0, "running": 0, **counts}
+    running = []
+    for trial in state.active.values():
+        shown = trial_state(state, trial)
+        tally[shown.lower()] += 1
+        if shown == "Running":
+            size = sum(fold.attempt.size for fold in trial.folds if fold.attempt is not None)
+            running.append(
+                status.RunningTrial(trial=trial.id, size=size, step=trial.step, score=state.value(trial.score))
+            )
+    running.sort(key=lambda each: (-each.size, each.trial))
+    return status.SweepStatus(
+        phase=state.phase,
+        start_time=timestamp(state.started_at),
+        completion_time=timestamp(state.finished.at) if state.finished else None,
+        trials=status.TrialCounts(
+            total=len(state.trials), interruptions=state.interruptions, resizes=state.resizes, **tally
+        ),
+        resources=status.ResourceUse(in_use=state.in_use, spent_hours=round(state.spent.read(now) / 3600, 4)),
+        running=running[:_MOST_RUNNING],
+        best=best(state),
+    )
+
+
+def timestamp(at: float) -> datetime:
+    return datetime.fromtimestamp(int(at), UTC)

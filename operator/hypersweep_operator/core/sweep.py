@@ -1,0 +1,142 @@
+"""The core's entry point: observations in, records out."""
+
+from collections.abc import Iterable
+
+from hypersweep_operator.core import observations, records
+from hypersweep_operator.core.decide import admission, attempts, lifecycle, placement, pruning, resizing, workers
+from hypersweep_operator.core.decide.turn import Turn
+from hypersweep_operator.core.observations import Observation
+from hypersweep_operator.core.policies import Policies, policies_for, resolve
+from hypersweep_operator.core.records import Record
+from hypersweep_operator.core.replay import replay
+from hypersweep_operator.core.search.question import Evidence, Question
+from hypersweep_operator.core.state import SweepState, Trial
+
+
+class Sweep:
+    """A state and its policies. The driver must commit the records of `decide` before it acts on the state."""
+
+    def __init__(self, state: SweepState, policies: Policies | None = None) -> None:
+        self.state = state
+        self.policies = policies or policies_for(state.spec)
+        # So that a question costs a copy of this list, not of every curve.
+        self._evidence: dict[int, Evidence] = {}
+        self._stale = set(range(len(state.trials)))
+
+    @classmethod
+    def open(
+        cls, journal: Iterable[Record], opened: observations.Opened, now: float, policies: Policies | None = None
+    ) -> tuple["Sweep", list[Record]]:
+        """Replay a journal, or start a sweep if it is empty. Returns the records to append.
+
+        A spec that differs from the journal's takes effect with the next `SpecSeen`.
+        """
+        past = list(journal)
+        new: list[Record] = []
+        if not past:
+            spec = resolve(opened.spec, seed=opened.seed, reuse=opened.reuse)
+            new.append(records.SweepStarted(now, opened.name, spec.to_json()))
+            new += [
+                records.EarlierTrialAdded(now, each.params, each.steps, each.values, each.completed)
+                for each in opened.earlier
+            ]
+        now = max(now, past[-1].at) if past else now
+        new.append(records.SweepOpened(now, opened.holder, opened.storage, opened.was_idle))
+        return cls(replay([*past, *new]), policies), new
+
+    def decide(self, seen: Iterable[Observation], now: float) -> list[Record]:
+        """Take what was seen, which may be nothing but the time, and apply all that follows from it."""
+        turn = Turn(self.state, self.policies, max(now, self.state.updated_at))
+        for observation in seen:
+            _observe(turn, observation)
+        _advance(turn)
+        self._stale |= turn.touched
+        return turn.records
+
+    def question(self, trial: int, now: float) -> Question:
+        """What the sampler needs for a trial of `state.unsampled`. Answer with `Suggested`."""
+        state = self.state
+        for id in sorted(self._stale):
+            if (evidence := _evidence(state, state.trials[id])) is not None:
+                self._evidence[id] = evidence
+        self._stale.clear()
+        reached = {
+            rung.step for bracket in state.brackets[: len(state.shapes)] for rung in bracket.rungs if rung.entries
+        }
+        evidence_so_far = tuple(self._evidence.values())
+        return Question(
+            state.spec, trial, evidence_so_far, state.earlier, tuple(sorted(reached)), state.seconds_left(now)
+        )
+
+    def next_alarm(self, now: float) -> float | None:
+        """The next time at which `decide` may act with nothing seen."""
+        state = self.state
+        times: list[float | None] = [*lifecycle.ending_due(state)]
+        if not state.ending:
+            left, affordable = state.seconds_to_deadline(now), lifecycle.affordable_seconds(state, now)
+            times.append(None if left is None else now + left)
+            times.append(now + affordable / state.spent.rate if affordable and state.spent.rate else None)
+            times.append(state.grow_after)
+            for attempt in state.live_attempts.values():
+                times += [placement.placement_due(state, attempt), resizing.resize_due(state, attempt)]
+        return min((time for time in times if time is not None and time > now), default=None)
+
+
+def _observe(turn: Turn, observation: Observation) -> None:
+    state = turn.state
+    match observation:
+        case observations.AttemptEvent():
+            attempts.take_event(turn, observation)
+        case observations.Suggested():
+            if observation.trial in state.unsampled:
+                turn.emit(records.ParamsChosen(turn.now, observation.trial, observation.params))
+        case observations.SpecSeen():
+            spec = resolve(observation.spec, seed=state.spec.search.seed or 0, reuse=bool(state.spec.workers.reuse))
+            if spec.to_json() != state.spec.to_json():
+                turn.emit(records.SpecChanged(turn.now, spec.to_json()))
+        case observations.Aborted():
+            if not state.ending:
+                turn.emit(records.SweepEnding(turn.now, True, observation.why))
+        case _:
+            workers.take_sighting(turn, observation)
+
+
+def _advance(turn: Turn) -> None:
+    state = turn.state
+    if state.finished:
+        lifecycle.reopen(turn)
+    if state.finished:
+        return
+    if not state.ending:
+        lifecycle.check_limits(turn)
+    if not state.ending and not state.spec.suspend:
+        _run(turn)
+        lifecycle.check_exhausted(turn)
+    if state.ending or state.spec.suspend:
+        lifecycle.vacate(turn)
+        placement.cancel_unstarted(turn)
+    placement.release_idle(turn)
+    if state.ending:
+        lifecycle.stop_paused(turn)
+    pruning.prune(turn)
+    if state.ending:
+        lifecycle.finish(turn, state.ending)
+
+
+def _run(turn: Turn) -> None:
+    admission.retire(turn)
+    admission.fit_into_pool(turn)
+    placement.cancel_unstarted(turn)
+    admission.admit(turn)
+    admission.allocate(turn)
+    resizing.carry_out(turn)
+    placement.place(turn)
+
+
+def _evidence(state: SweepState, trial: Trial) -> Evidence | None:
+    if trial.params is None:
+        return None
+    step_seconds = state.timings.step_seconds(trial.paces) if trial.paces else None
+    return Evidence(
+        trial.id, trial.params, trial.outcome, tuple(trial.steps), tuple(trial.scores), trial.score, step_seconds
+    )
