@@ -21,8 +21,8 @@ _Propose = Callable[[Question, Space, np.random.Generator], Iterator[Params]]
 
 
 def suggest(question: Question) -> Params:
-    """The parameters of the next trial. Its place in a grid or in startFrom is the number of trials in evidence."""
-    spec, position = question.spec, len(question.evidence)
+    """The parameters of a trial. Its number, from 0, is its place in startFrom and in a grid."""
+    spec, position = question.spec, question.trial
     if spec.search.algorithm == "grid":
         return grid.route_of(spec).at(position)
     space = space_of(spec)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
@@ -23,6 +23,8 @@ _MOST_PENDING = 64
 _MOST_LEVELS = 16
 _MOST_LENGTH_SCALES = 48
 _FIT_EVALUATIONS = 20
+_WIDEST_GAP = 30
+_MARGIN = 0.01
 _CANDIDATES = 512
 _LEADERS = 8
 _REFINEMENTS = (0.2, 0.07, 0.02)
@@ -57,8 +59,6 @@ def _neighbours(leaders: Floats, spread: float, space: Space, rng: np.random.Gen
 
 
 class _Model:
-    """Fitted to the normal scores of the ranks, so that no outlier can flatten the rest."""
-
     def __init__(self, space: Space, history: History) -> None:
         self._space = space
         rows = history.sample(_MOST_RESULTS)
@@ -67,9 +67,10 @@ class _Model:
             units = history.points[rows, column]
             counts = np.bincount(choice.index(units[~np.isnan(units)]), minlength=choice.levels)
             self._levels[column] = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-        fitted = history.sample(_MOST_FITTED)
-        kernel = _fit_kernel(self._features(history.points[fitted]), ndtri(history.ranks[fitted]))
-        features, targets = self._features(history.points[rows]), ndtri(history.ranks[rows])
+        fitted, warped = history.sample(_MOST_FITTED), _warped(history.scores)
+        warped = (warped - warped[rows].mean()) / (warped[rows].std() or 1)
+        kernel = _fit_kernel(self._features(history.points[fitted]), warped[fitted])
+        features, targets = self._features(history.points[rows]), warped[rows]
         # Left in the kernel, noise would count as something that another trial could find out.
         self._process = GaussianProcessRegressor(kernel.k1, alpha=kernel.k2.noise_level, optimizer=None)
         self._best = float(self._process.fit(features, targets).predict(features).max())
@@ -82,7 +83,7 @@ class _Model:
 
     def expected_improvement(self, points: Floats) -> Floats:
         mean, deviation = self._process.predict(self._features(self._space.snap(points)), return_std=True)
-        margin = (mean - self._best) / np.maximum(deviation, 1e-9)
+        margin = (mean - self._best - _MARGIN) / np.maximum(deviation, 1e-9)
         gains: Floats = deviation * (margin * ndtr(margin) + np.exp(-(margin**2) / 2) / math.sqrt(2 * math.pi))
         return gains
 
@@ -96,6 +97,22 @@ class _Model:
             else:
                 columns.append(np.nan_to_num(units, nan=0.5)[:, None])
         return np.hstack(columns)
+
+
+def _warped(scores: Floats) -> Floats:
+    """Linear near the best score and logarithmic far from it, so that no huge loss flattens the rest.
+
+    The bend follows the first trials, since later ones crowd round the best and would turn it into a spike.
+    """
+    halves = np.nan_to_num(scores) / 2
+    gaps = halves.max() - halves
+    behind = gaps[(gaps > 0) & np.isfinite(scores)]
+    if not len(behind):
+        return -np.sign(gaps)
+    bend = min(np.quantile(behind[:16], 0.25, method="lower"), np.quantile(behind, 0.75, method="lower"))
+    widest = min(float(behind.max()), _WIDEST_GAP * float(bend))
+    warped: Floats = -np.log1p(np.minimum(gaps, widest) / bend)
+    return warped
 
 
 def _fit_kernel(features: Floats, targets: Floats) -> Any:

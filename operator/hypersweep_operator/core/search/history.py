@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -16,16 +17,21 @@ _PEERS = 25
 _EARLIER_TRIALS = 1000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class History:
     points: Floats
     """The trials that have a result, oldest first."""
-    ranks: Floats
-    """Between 0 and 1, higher being better. Ranks make a huge loss or a failure no more than the worst result."""
+    scores: Floats
+    """Higher is better, and -inf a failure. While rows are borrowed, these are ranks and not the metric."""
     borrowed: int
     """How many of the first rows come from earlier sweeps."""
     pending: Floats
     """The trials that have started and not yet reported."""
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """Between 0 and 1. They make a huge loss or a failure no more than the worst result."""
+        return ranked(self.scores)
 
     def can_teach(self, least: int) -> bool:
         """Whether there are this many results, and they are not all the same."""
@@ -46,16 +52,15 @@ class History:
 def history_of(question: Question, space: Space) -> History:
     own = [each for each in question.evidence if _has_result(each)]
     waiting = [each for each in question.evidence if not _has_result(each) and each.outcome != "stopped"]
-    points, ranks = space.encode([each.params for each in own]), ranked(final_scores(own))
+    points, scores = space.encode([each.params for each in own]), final_scores(own)
     pending = space.encode([each.params for each in waiting])
     # By then the sweep knows its own task better than a related one can tell it.
     if question.earlier and len(own) < max(30, 4 * (len(space) + 1)):
         earlier = _earlier(question.earlier, space)
         if earlier.can_teach(2):
-            ranks = _aligned(points, ranks, earlier)
-            points, ranks = np.vstack([earlier.points, points]), ranked(np.concatenate([earlier.ranks, ranks]))
-            return History(points, ranks, len(earlier.ranks), pending)
-    return History(points, ranks, 0, pending)
+            scores = np.concatenate([earlier.ranks, _aligned(points, ranked(scores), earlier)])
+            return History(np.vstack([earlier.points, points]), scores, len(earlier.points), pending)
+    return History(points, scores, 0, pending)
 
 
 def final_scores(trials: Sequence[Evidence]) -> Floats:
@@ -98,9 +103,9 @@ def _earlier(trials: Sequence[Evidence], space: Space) -> History:
     for column, side in enumerate(space.dimensions):
         if known[:, column].any():
             keep &= known[:, column] | np.array([side.name not in each.params for each in trials])
-    whole = History(points[keep], ranked(final_scores(trials)[keep]), 0, points[:0])
+    whole = History(points[keep], final_scores(trials)[keep], 0, points[:0])
     rows = whole.sample(_EARLIER_TRIALS)
-    return History(whole.points[rows], whole.ranks[rows], len(rows), points[:0])
+    return History(whole.points[rows], whole.scores[rows], len(rows), points[:0])
 
 
 def _aligned(points: Floats, ranks: Floats, earlier: History) -> Floats:
