@@ -1,0 +1,42 @@
+"""`hypersweep run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_INTERRUPTED = 130
+
+
+def run(
+    file: Annotated[Path, typer.Argument(help="A HyperSweep manifest.")],
+    folder: Annotated[
+        Path | None, typer.Option("--dir", help="The run folder. By default runs/NAME.", show_default=False)
+    ] = None,
+    total: Annotated[int | None, typer.Option(min=1, max=16_384, help="The pool, in place of resources.total.")] = None,
+) -> None:
+    """Run a sweep on this machine, in the current folder. Run it again to resume it."""
+    import asyncio
+
+    from hypersweep_operator.api.base import UserError
+    from hypersweep_operator.api.manifest import load_manifests
+    from hypersweep_operator.cli.progress import Progress
+    from hypersweep_operator.local.container import local_container
+    from hypersweep_operator.local.machine import fit_pool
+    from hypersweep_operator.local.run import run_sweep
+
+    sweep, *others = load_manifests(file.read_bytes())
+    if others:
+        raise UserError(f"{file} holds {1 + len(others)} sweeps, but run takes one: put each in a file of its own.")
+    name = sweep.metadata.name
+    folder = folder or Path("runs", name)
+    pool, container = fit_pool(sweep.spec, total), local_container(sweep.spec)
+    with Progress(folder) as progress:
+        if pool.notice:
+            progress.say(pool.notice)
+        if container.missing:
+            progress.say(f"Only a cluster can fill {', '.join(container.missing)}. Set them in your shell if needed.")
+        state = asyncio.run(run_sweep(name, pool, container, folder, progress.show))
+        progress.conclude(state)
+    if state.phase != "Succeeded":
+        raise typer.Exit(1 if state.finished else _INTERRUPTED)

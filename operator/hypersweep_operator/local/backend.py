@@ -1,0 +1,166 @@
+"""Workers as processes: each is an agent, as in a pod."""
+
+import asyncio
+import contextlib
+import secrets
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core import observations
+from hypersweep_operator.core.desired import WantedWorker
+from hypersweep_operator.local.container import Container
+from hypersweep_operator.local.machine import Pool
+from hypersweep_operator.runtime.endpoint import worker_path
+
+_TAIL_BYTES = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """What every agent of one run is given."""
+
+    pool: Pool
+    container: Container
+    url: str
+    storage: str
+    scratch: Path
+    lock: int
+    """The journal's descriptor."""
+
+
+@dataclass(slots=True)
+class _Agent:
+    token: str = field(default_factory=secrets.token_urlsafe)
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class ProcessBackend:
+    """Every process that it starts ends when its standard input closes, so none outlives a killed run."""
+
+    def __init__(self, site: Site, observe: Callable[[observations.Observation], None]) -> None:
+        self._site, self._observe = site, observe
+        self._agents: dict[int, _Agent] = {}
+        self._known: set[int] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._free_gpus = list(site.pool.gpus)
+        self._environment = site.container.environment | {
+            "HYPERSWEEP_STORAGE": site.storage,
+            "HYPERSWEEP_ADDRESS": "127.0.0.1",
+            "HYPERSWEEP_LIFELINE": "stdin",
+        }
+        grace = site.pool.spec.template["spec"].get("terminationGracePeriodSeconds", 30)
+        self._grace = max(1, grace) if isinstance(grace, int) else 30
+        self._environment["HYPERSWEEP_GRACE_SECONDS"] = str(self._grace)
+        if site.pool.stands_in:
+            self._environment.update(HYPERSWEEP_CPU_STANDS_IN="1", CUDA_VISIBLE_DEVICES="")
+            self._environment.setdefault("OMP_NUM_THREADS", "1")
+        if site.pool.spec.workers.reuse is not False:
+            self._environment["HYPERSWEEP_WARM_SOCKET"] = str(site.scratch / "warm")
+            self._track(asyncio.create_task(self._keep_warm()))
+
+    def admits(self, worker: int, token: str) -> bool:
+        return worker in self._agents and secrets.compare_digest(self._agents[worker].token.encode(), token.encode())
+
+    def want(self, spec: SweepSpec, changed: Mapping[int, WantedWorker | None]) -> None:
+        for id, worker in changed.items():
+            if worker is None:
+                self._known.discard(id)
+                continue
+            is_new = id not in self._known
+            self._known.add(id)
+            if id in self._agents:
+                if worker.released:
+                    self._agents[id].released.set()
+                elif worker.resizing:
+                    self._observe(observations.WorkerSeen(id, worker.size))
+            elif worker.released or (is_new and worker.placed):
+                self._observe(observations.WorkerVanished(id))
+            elif is_new:
+                self._observe(observations.WorkerSeen(id, worker.size))
+                if worker.role != "placeholder":
+                    self._agents[id] = _Agent()
+                    self._track(asyncio.create_task(self._run_agent(worker, self._agents[id])))
+
+    def interrupt(self) -> None:
+        """Have every trial save and leave now."""
+        for id, agent in self._agents.items():
+            self._observe(observations.WorkerLeaving(id))
+            agent.released.set()
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _track(self, task: asyncio.Task[None]) -> None:
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _keep_warm(self) -> None:
+        preload = self._site.pool.spec.workers.preload
+        options = [] if preload is None else ["--preload", ",".join(preload)]
+        arguments = ["hypersweep.agent.warm", self._environment["HYPERSWEEP_WARM_SOCKET"], *options]
+        await _outlive(await self._start([*arguments, "--", *self._site.container.command], self._environment))
+
+    async def _run_agent(self, worker: WantedWorker, agent: _Agent) -> None:
+        token_file = self._site.scratch / f"token-{worker.id}"
+        gpus = [self._free_gpus.pop(0) for _ in range(min(worker.size, len(self._free_gpus)))]
+        environment = self._environment | {
+            "HYPERSWEEP_URL": self._site.url + worker_path("local", worker.id),
+            "HYPERSWEEP_TOKEN_FILE": str(token_file),
+        }
+        if self._site.pool.gpus:
+            environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+        try:
+            token_file.write_text(agent.token)
+            process = await self._start(["hypersweep.agent", "--", *self._site.container.command], environment)
+            ending = asyncio.create_task(self._end_when_released(process, agent))
+            tail = await _outlive(process)
+            ending.cancel()
+            # An agent reports its script's crash itself, so a signal here came from outside.
+            killed = process.returncode is not None and process.returncode < 0
+            self._observe(
+                observations.WorkerEnded(worker.id, "interrupted" if killed else "crashed", tail, process.returncode)
+            )
+        except (OSError, ValueError) as error:
+            self._observe(observations.WorkerEnded(worker.id, "crashed", f"The agent could not start: {error}"))
+        finally:
+            del self._agents[worker.id]
+            self._free_gpus += gpus
+            token_file.unlink(missing_ok=True)
+            self._observe(observations.WorkerVanished(worker.id))
+
+    async def _end_when_released(self, process: asyncio.subprocess.Process, agent: _Agent) -> None:
+        await agent.released.wait()
+        with contextlib.suppress(ProcessLookupError):
+            process.terminate()
+            await asyncio.sleep(self._grace)
+            process.kill()
+
+    async def _start(self, module: list[str], environment: dict[str, str]) -> asyncio.subprocess.Process:
+        return await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", *module),
+            env=environment,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.DEVNULL,  # The agent keeps each attempt's log.
+            stderr=asyncio.subprocess.PIPE,
+            pass_fds=[self._site.lock],
+            start_new_session=True,  # Ctrl-C is ours to handle.
+        )
+
+
+async def _outlive(process: asyncio.subprocess.Process) -> str:
+    """Wait for a process, and return the end of its errors. If cancelled, cut its lifeline first."""
+    assert process.stdin is not None and process.stderr is not None
+    tail = b""
+    try:
+        while chunk := await process.stderr.read(2**16):
+            tail = (tail + chunk)[-_TAIL_BYTES:]
+        await process.wait()
+    finally:
+        process.stdin.close()
+        await process.wait()
+    return tail.decode(errors="replace")

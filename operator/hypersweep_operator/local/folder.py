@@ -1,0 +1,72 @@
+"""A run folder: the journal, and beside it each trial's checkpoints and logs."""
+
+import asyncio
+import fcntl
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.core.records import Record
+from hypersweep_operator.core.replay import replay
+from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.runtime import journal_format
+
+JOURNAL = "journal.jsonl"
+_LOCK_TRIES = 100
+
+
+def read_records(folder: Path) -> list[Record]:
+    """Safe while a run is writing."""
+    try:
+        return list(journal_format.decode((folder / JOURNAL).read_text(errors="replace")))
+    except (FileNotFoundError, NotADirectoryError):
+        raise UserError(f"{folder} is not a run folder: it has no {JOURNAL}.") from None
+
+
+def state_of(folder: Path, records: Sequence[Record]) -> SweepState:
+    if not records:
+        raise UserError(f"The sweep in {folder} has not started: its {JOURNAL} is empty.")
+    state = replay(records)
+    if state.spec.storage.url is None:
+        state.storage = str(folder.resolve())  # The folder may have been moved.
+    return state
+
+
+def read_state(folder: Path) -> SweepState:
+    return state_of(folder, read_records(folder))
+
+
+class FileJournal:
+    """Holds a lock that its agents inherit, so a second run cannot start until all of the first has ended."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        file.seek(0)
+        stored = file.read()
+        self.records = list(journal_format.decode(stored.decode(errors="replace")))
+        file.truncate(stored.rfind(b"\n") + 1)
+
+    @classmethod
+    async def lock(cls, folder: Path) -> "FileJournal":
+        folder.mkdir(parents=True, exist_ok=True)
+        file = (folder / JOURNAL).open("a+b")
+        for _ in range(_LOCK_TRIES):
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                await asyncio.sleep(0.1)
+            else:
+                return cls(file)
+        file.close()
+        raise UserError(f"Another `hypersweep run` is using {folder}: end it, or choose another --dir.")
+
+    async def load(self) -> Sequence[Record]:
+        records, self.records = self.records, []
+        return records
+
+    async def append(self, commit: Sequence[Record]) -> None:
+        self.file.write(journal_format.encode(commit).encode())
+        self.file.flush()
+        await asyncio.to_thread(os.fsync, self.file.fileno())

@@ -1,0 +1,56 @@
+"""Fitting a manifest's pool to this machine."""
+
+import math
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.api.spec import SweepSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    spec: SweepSpec
+    """With the total that will be used."""
+    gpus: tuple[str, ...]
+    """Their names in CUDA_VISIBLE_DEVICES. Empty in a cpu pool, and where processes stand in for GPUs."""
+    stands_in: bool
+    notice: str | None
+
+
+def fit_pool(spec: SweepSpec, total: int | None) -> Pool:
+    resources = spec.resources
+    least = math.ceil(resources.per_trial.min)
+    if total is not None and total < least:
+        raise UserError(f"--total is {total}, but spec.resources.perTrial.min needs {least}: raise it.")
+    gpus = _gpus() if resources.name.startswith("nvidia.com/") else ()
+    stands_in = resources.name != "cpu" and not gpus
+    if gpus and (total or least) > len(gpus):
+        asked = f"--total is {total}" if total else f"spec.resources.perTrial.min is {least}"
+        raise UserError(f"{asked}, but this machine has {len(gpus)} GPUs: lower it.")
+    used = total or max(least, min(resources.total, len(gpus) or _cores()))
+    notices = []
+    if stands_in:
+        notices.append(f"No GPU was found here, so a CPU process stands in for each {resources.name}.")
+    if total is None and used < resources.total:
+        have = f"{len(gpus)} GPUs" if gpus else f"{_cores()} cores (--total overrides this)"
+        notices.append(f"The pool is {used}, not {resources.total}, as this machine has {have}.")
+    fitted = spec.model_copy(update={"resources": resources.model_copy(update={"total": used})})
+    return Pool(fitted, gpus, stands_in, " ".join(notices) or None)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _gpus() -> tuple[str, ...]:
+    if shutil.which("nvidia-smi") is None:
+        return ()
+    query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
+    listed = subprocess.run(query, capture_output=True, text=True, check=False)
+    if listed.returncode:
+        return ()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(listed.stdout.split()))
+    return tuple(name for name in visible.replace(" ", "").split(",") if name and name != "-1")

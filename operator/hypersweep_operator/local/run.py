@@ -1,0 +1,117 @@
+"""One sweep, from start to end, on this machine."""
+
+import asyncio
+import secrets
+import signal
+import socket
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from aiohttp import web
+
+from hypersweep_operator.api.base import ManifestError, UserError
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.observations import EarlierTrial, Opened
+from hypersweep_operator.core.records import Record, SweepOpened, SweepStarted
+from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.warm_start import earlier_trials
+from hypersweep_operator.local.backend import ProcessBackend, Site
+from hypersweep_operator.local.container import Container
+from hypersweep_operator.local.folder import FileJournal, read_state
+from hypersweep_operator.local.machine import Pool
+from hypersweep_operator.runtime import endpoint
+from hypersweep_operator.runtime.runner import Commit, Runner
+
+_REPORT_INTERVAL = 0.2
+
+
+async def run_sweep(
+    name: str, pool: Pool, container: Container, folder: Path, listener: Callable[[Commit], None]
+) -> SweepState:
+    """Start or resume the sweep in `folder`. Returns once it has finished or, after a signal, has been suspended."""
+    async with AsyncExitStack() as stack:
+        journal = await FileJournal.lock(folder)
+        stack.enter_context(journal.file)
+        opened = _opened(name, pool.spec, folder, journal.records)
+        runner = await _open(journal, opened, folder)
+        listening = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hypersweep-")))
+        url = f"http://127.0.0.1:{listening.getsockname()[1]}"
+        site = Site(pool, container, url, opened.storage or "", scratch, journal.file.fileno())
+        backend = ProcessBackend(site, runner.observe)
+
+        async def admit(sweep: str, worker: int, token: str) -> Runner:
+            if not backend.admits(worker, token):
+                raise web.HTTPForbidden(text="The token is not this worker's.")
+            return runner
+
+        server = web.AppRunner(endpoint.application(admit), access_log=None, shutdown_timeout=0.1)
+        await server.setup()
+        stack.push_async_callback(server.cleanup)
+        stack.push_async_callback(backend.close)
+        await web.SockSite(server, listening).start()
+        runner.listeners.append(listener)
+        return await _until_at_rest(runner, backend, pool.spec)
+
+
+async def _until_at_rest(runner: Runner, backend: ProcessBackend, spec: SweepSpec) -> SweepState:
+    loop = asyncio.get_running_loop()
+    at_rest: asyncio.Future[SweepState] = loop.create_future()
+    running = asyncio.create_task(runner.run(backend))
+
+    def watch(commit: Commit) -> None:
+        if commit.state.phase in ("Succeeded", "Failed", "Suspended") and not commit.state.workers:
+            at_rest.set_result(commit.state)
+            running.cancel()
+
+    def suspend() -> None:
+        runner.update(spec.model_copy(update={"suspend": True}))
+        backend.interrupt()
+        for each in (signal.SIGINT, signal.SIGTERM):
+            # A second signal ends this process at once, and the agents with it.
+            loop.remove_signal_handler(each)
+            signal.signal(each, signal.SIG_DFL)
+
+    runner.listeners.append(watch)
+    for each in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(each, suspend)
+    await asyncio.wait([running])
+    if not at_rest.done():
+        running.result()
+    return at_rest.result()
+
+
+async def _open(journal: FileJournal, opened: Opened, folder: Path) -> Runner:
+    try:
+        return await Runner.open(journal, opened, report_interval=_REPORT_INTERVAL)
+    except ManifestError as error:
+        hint = f"{folder} holds this sweep as it was before. To start anew, choose another --dir."
+        raise ManifestError(*error.problems, hint) from None
+
+
+def _opened(name: str, spec: SweepSpec, folder: Path, past: Sequence[Record]) -> Opened:
+    if past and isinstance(past[0], SweepStarted) and past[0].name != name:
+        raise UserError(f"{folder} holds the sweep {past[0].name}, not {name}: choose another --dir.")
+    storage = str(folder.resolve())
+    if spec.storage.url is not None:
+        before = next((record.storage for record in past if isinstance(record, SweepOpened)), None)
+        storage = before or f"{spec.storage.url.rstrip('/')}/{name}-{secrets.token_hex(4)}"
+    earlier = [] if past else _earlier(spec, folder)
+    return Opened(
+        name, spec, "local", secrets.randbits(31), reuse=True, storage=storage, was_idle=True, earlier=earlier
+    )
+
+
+def _earlier(spec: SweepSpec, folder: Path) -> list[EarlierTrial]:
+    trials = []
+    for name in spec.search.warm_start:
+        # A bare name, as on a cluster, is the run folder beside this one.
+        source = Path(name) if Path(name).exists() else folder.parent / name
+        try:
+            state = read_state(source)
+        except UserError as error:
+            raise ManifestError(f"spec.search.warmStart names {name}, but {error}") from None
+        trials += earlier_trials(name, state, spec)
+    return trials

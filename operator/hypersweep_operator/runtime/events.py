@@ -1,0 +1,134 @@
+"""The events that agents send, checked and turned into observations. docs/protocol.md describes them."""
+
+import math
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic.alias_generators import to_camel
+
+from hypersweep_operator.api import limits
+from hypersweep_operator.core import observations
+from hypersweep_operator.core.observations import Observation
+from hypersweep_operator.core.records import Why
+
+MOST_EVENTS = 1000
+_MESSAGE_LENGTH = 2000
+_Step = Annotated[int, Field(ge=0, le=2**53)]
+_Name = Annotated[str, Field(max_length=limits.METRIC_NAME_LENGTH)]
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True)
+
+
+class _Event(_Message):
+    attempt: int
+
+    def _check_checkpoint(self, name: str | None) -> None:
+        # Other agents are later told to read and delete what this names.
+        if name is not None and not re.fullmatch(rf"trial-\d{{1,9}}/attempt-{self.attempt}/step-[\w-]{{1,64}}", name):
+            raise ValueError("a checkpoint must be a step folder of its own attempt")
+
+
+class _Started(_Event):
+    kind: Literal["started"]
+    can_pause: bool = False
+    can_resize: bool = False
+    from_step: _Step = 0
+
+    def observation(self, worker: int) -> Observation:
+        return observations.Started(worker, self.attempt, self.can_pause, self.can_resize, self.from_step)
+
+
+class _Peak(_Message):
+    step: _Step
+    value: FiniteFloat
+
+
+class _Report(_Event):
+    kind: Literal["report"]
+    step: _Step
+    metrics: dict[_Name, float | None] = Field(max_length=limits.METRICS_IN_REPORT)
+    seconds: float = Field(default=0, ge=0, le=1e9)
+    steps: _Step | None = None
+    partial: bool = False
+    final: bool = False
+    checkpoint: str | None = None
+    peak: _Peak | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_checkpoint(self.checkpoint)
+        return self
+
+    def observation(self, worker: int) -> observations.Reported:
+        metrics = {
+            name: value if value is None or math.isfinite(value) else None for name, value in self.metrics.items()
+        }
+        return observations.Reported(
+            worker,
+            self.attempt,
+            self.step,
+            metrics,
+            seconds=round(self.seconds, 6),
+            partial=self.partial,
+            final=self.final,
+            checkpoint=self.checkpoint,
+            peak=None if self.peak is None else (self.peak.step, self.peak.value),
+            timed_steps=self.steps,
+        )
+
+
+class _Checkpoint(_Event):
+    kind: Literal["checkpoint"]
+    name: str
+    step: _Step
+    partial: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_checkpoint(self.name)
+        return self
+
+    def observation(self, worker: int) -> Observation:
+        return observations.Saved(worker, self.attempt, self.name, self.step, self.partial)
+
+
+class _Warning(_Event):
+    kind: Literal["warning"]
+    reason: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9]{0,63}$")
+    message: str = ""
+
+    def observation(self, worker: int) -> Observation:
+        return observations.Warned(worker, self.attempt, Why(self.reason, self.message[:_MESSAGE_LENGTH]))
+
+
+class _Ended(_Event):
+    kind: Literal["ended"]
+    cause: Literal["completed", "left", "interrupted", "crashed", "outOfMemory", "noMetric"]
+    exit_code: int | None = Field(default=None, ge=-(2**32), le=2**32)
+    message: str = ""
+    last: _Report | None = None
+
+    def observation(self, worker: int) -> Observation:
+        last = None if self.last is None or self.last.attempt != self.attempt else self.last.observation(worker)
+        return observations.Ended(
+            worker, self.attempt, self.cause, self.message[-_MESSAGE_LENGTH:], self.exit_code, last
+        )
+
+
+class Envelope(_Message):
+    """Read first, so that a newer agent is told of the version and not of some field."""
+
+    protocol: int
+
+
+class Events(Envelope):
+    address: str = Field(default="", pattern=r"^[\w.:\[\]-]{0,300}$")
+    events: list[Annotated[_Started | _Report | _Checkpoint | _Warning | _Ended, Field(discriminator="kind")]] = Field(
+        default_factory=list, max_length=MOST_EVENTS
+    )
+
+    def observations(self, worker: int) -> list[Observation]:
+        return [observations.Connected(worker, self.address), *(event.observation(worker) for event in self.events)]

@@ -1,0 +1,63 @@
+"""The journal as text: one JSON line for each commit, so that a torn write loses a whole commit or nothing.
+
+A commit is a list of records, each with its class's name in `type`. A line `{"format": N}` comes before the first
+commit of each process that has held the sweep.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.core import records
+from hypersweep_operator.core.records import Record
+
+FORMAT = 1
+
+_TYPES = {name: kind for name, kind in vars(records).items() if isinstance(kind, type) and issubclass(kind, Record)}
+
+
+class UnreadableJournal(UserError):
+    pass
+
+
+@cache
+def _adapter(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_TYPES[name])
+
+
+def encode(commit: Sequence[Record]) -> str:
+    """ASCII, ending in a newline."""
+    line = json.dumps([_fields(record) for record in commit], separators=(",", ":"), allow_nan=False) + "\n"
+    opens = any(isinstance(record, records.SweepOpened) for record in commit)
+    return json.dumps({"format": FORMAT}) + "\n" + line if opens else line
+
+
+def _fields(record: Record) -> dict[str, Any]:
+    name = type(record).__name__
+    return {"type": name, **_adapter(name).dump_python(record, mode="json", exclude_defaults=True)}
+
+
+def decode(text: str) -> Iterator[Record]:
+    """What follows the last newline was never committed, and is left out."""
+    for number, line in enumerate(text.split("\n")[:-1], 1):
+        try:
+            commit = json.loads(line)
+            if isinstance(commit, dict):
+                _check_format(commit["format"])
+            else:
+                yield from [_adapter(fields.pop("type")).validate_python(fields) for fields in commit]
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise UnreadableJournal(
+                f"Line {number} of the journal is damaged. Restore the journal from a backup, or start a new sweep."
+            ) from None
+
+
+def _check_format(version: int) -> None:
+    if version > FORMAT:
+        raise UnreadableJournal(
+            f"The journal has format {version}, but this HyperSweep reads up to format {FORMAT}: upgrade HyperSweep."
+        )

@@ -1,0 +1,24 @@
+"""What a driver gives the runner: somewhere to keep records, and something that runs workers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.desired import WantedWorker
+from hypersweep_operator.core.records import Record
+
+
+class Journal(Protocol):
+    async def load(self) -> Sequence[Record]:
+        """Every committed record. Called once, before any append."""
+
+    async def append(self, commit: Sequence[Record]) -> None:
+        """Store all of the records or none. Any exception ends the runner, and a new one must replay."""
+
+
+class Backend(Protocol):
+    def want(self, spec: SweepSpec, changed: Mapping[int, WantedWorker | None]) -> None:
+        """Note the workers that changed, and return at once. None: it is off the books.
+
+        The first call names every worker. What becomes of them is told to `Runner.observe`.
+        """

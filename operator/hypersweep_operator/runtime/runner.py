@@ -1,0 +1,164 @@
+"""Drives one sweep in real time: decide, commit, then act and acknowledge."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from hypersweep_operator.api.changes import check_change
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core import desired
+from hypersweep_operator.core.observations import Observation, Opened, SpecSeen
+from hypersweep_operator.core.policies import resolve
+from hypersweep_operator.core.records import Record
+from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.sweep import Sweep
+from hypersweep_operator.runtime import suggestions
+from hypersweep_operator.runtime.board import Board
+from hypersweep_operator.runtime.ports import Backend, Journal
+
+_T = TypeVar("_T")
+# The wall clock can jump, and a deadline is a wall-clock time.
+_LONGEST_SLEEP = 30.0
+
+
+class RunnerClosed(Exception):
+    """The runner has ended. What it had not acknowledged may or may not be in the journal."""
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """Given to listeners, which must not keep `state` across an await."""
+
+    state: SweepState
+    records: Sequence[Record]
+    decide_seconds: float
+    append_seconds: float
+
+
+class Runner:
+    def __init__(self, sweep: Sweep, journal: Journal, opening: list[Record], report_interval: float) -> None:
+        self.listeners: list[Callable[[Commit], None]] = []
+        self._sweep, self._journal, self._opening = sweep, journal, opening
+        self._board = Board(report_interval)
+        self._inbox: list[Observation] = []
+        self._senders: list[asyncio.Future[None]] = []
+        self._wake, self._wants_params, self._posted = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._settled = asyncio.Lock()
+        self._closed = False
+        self._decided_at = 0.0
+
+    @classmethod
+    async def open(cls, journal: Journal, opened: Opened, *, report_interval: float) -> "Runner":
+        """Replay the journal. Nothing is written before `run`. Raises UserError if it cannot go on with this spec."""
+        past = await journal.load()
+        sweep, opening = await asyncio.to_thread(Sweep.open, past, opened, _now())
+        runner = cls(sweep, journal, opening, report_interval)
+        runner.update(opened.spec)
+        return runner
+
+    def update(self, spec: SweepSpec) -> None:
+        """Raises ManifestError if a field changed that cannot."""
+        old = self._sweep.state.spec
+        check_change(old, resolve(spec, seed=old.search.seed or 0, reuse=bool(old.workers.reuse)))
+        self.observe(SpecSeen(spec))
+
+    def observe(self, *seen: Observation) -> None:
+        self._inbox += seen
+        self._wake.set()
+
+    async def submit(self, seen: Iterable[Observation]) -> None:
+        """Return once all that follows from these is in the journal."""
+        if self._closed:
+            raise RunnerClosed
+        committed = asyncio.get_running_loop().create_future()
+        self._senders.append(committed)
+        self.observe(*seen)
+        await committed
+
+    async def orders(self, worker: int, *, after: int = -1, wait: float = 0.0) -> dict[str, Any]:
+        """A worker's orders, waiting a while for a revision above `after`. Raises WorkerUnknown."""
+        await self._posted.wait()
+        if not self._closed:
+            await self._board.wait(worker, after, wait)
+        if self._closed:
+            raise RunnerClosed
+        return self._board.orders(worker)
+
+    async def read(self, view: Callable[[SweepState], _T]) -> _T:
+        """Look at the state at a moment when all of it is committed."""
+        await self._posted.wait()
+        async with self._settled:
+            if self._closed:
+                raise RunnerClosed
+            return view(self._sweep.state)
+
+    async def run(self, backend: Backend) -> None:
+        """Until cancelled, or until the journal raises. A finished sweep is kept, as an edit may reopen it."""
+        sampling = asyncio.create_task(self._sample())
+        try:
+            while True:
+                self._wake.clear()
+                async with self._settled:
+                    await self._turn(backend)
+                now = time.time()
+                alarm = self._sweep.next_alarm(self._decided_at) or now + _LONGEST_SLEEP
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(min(alarm - now + 0.001, _LONGEST_SLEEP)):
+                        await self._wake.wait()
+        finally:
+            self._closed = True
+            sampling.cancel()
+            self._posted.set()
+            self._board.wake_all()
+            for sender in self._senders:
+                if not sender.done():
+                    sender.set_exception(RunnerClosed())
+
+    async def _turn(self, backend: Backend) -> None:
+        """One commit for all that arrived during the last."""
+        sweep, state = self._sweep, self._sweep.state
+        seen, self._inbox = self._inbox, []
+        answered = len(self._senders)
+        began = time.perf_counter()
+        now = self._decided_at = _now()
+        commit, self._opening = self._opening + sweep.decide(seen, now), []
+        if state.unsampled and state.spec.search.algorithm in suggestions.INSTANT_SEARCHES:
+            trials = list(state.unsampled)
+            commit += sweep.decide(list(suggestions.answers(sweep.question(trials[0], now), trials)), now)
+        decided = time.perf_counter()
+        if commit:
+            await self._journal.append(commit)
+            appended = time.perf_counter()
+            workers = desired.workers_affected(state, commit)
+            self._board.post(sweep, commit, workers)
+            self._posted.set()
+            backend.want(
+                state.spec, {id: desired.wanted_worker(state, id) if id in state.workers else None for id in workers}
+            )
+            for listener in self.listeners:
+                listener(Commit(state, commit, decided - began, appended - decided))
+        for sender in self._senders[:answered]:
+            if not sender.done():
+                sender.set_result(None)
+        del self._senders[:answered]
+        if state.unsampled:
+            self._wants_params.set()
+
+    async def _sample(self) -> None:
+        while await self._wants_params.wait():
+            async with self._settled:
+                self._wants_params.clear()
+                trials = list(self._sweep.state.unsampled)
+                if not trials or self._sweep.state.finished:
+                    continue
+                answers = suggestions.answers(self._sweep.question(trials[0], _now()), trials)
+            while (answer := await asyncio.to_thread(next, answers, None)) is not None:
+                self.observe(answer)
+            await self.submit(())
+
+
+def _now() -> float:
+    return round(time.time(), 3)
