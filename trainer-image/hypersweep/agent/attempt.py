@@ -235,8 +235,11 @@ class Attempt:
             return "completed", ""
         if order == "stop":
             return "left", ""
+        if self._leaving and (order == "pause" or (self._assignment.member > 0 and not self._interrupted)):
+            # Another member may have had its order before this one.
+            return "left", ""
         if self._leaving or self._ranks.signalled or self._failed:
-            return "interrupted" if self._interrupted and not (self._leaving and order == "pause") else "left", ""
+            return "left" if order == "pause" and not self._interrupted else "interrupted", ""
         if self._assignment.member == 0 and self._reports.last is None and not self._resumed:
             return "noMetric", self._missing.message
         return "completed", ""

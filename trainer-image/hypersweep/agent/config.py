@@ -6,14 +6,6 @@ import socket
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-PRIVATE_VARIABLES = (
-    "HYPERSWEEP_URL",
-    "HYPERSWEEP_TOKEN_FILE",
-    "HYPERSWEEP_CA_FILE",
-    "HYPERSWEEP_LIFELINE",
-    "HYPERSWEEP_WARM_SOCKET",
-)
-
 
 class Config(NamedTuple):
     """The agent's command and variables."""

@@ -9,11 +9,11 @@ import re
 from typing import NamedTuple
 
 from hypersweep._params import nested
-from hypersweep.agent.config import PRIVATE_VARIABLES, Config, free_port
+from hypersweep.agent.config import Config, free_port
+from hypersweep.agent.inherited import THREAD_VARIABLES
 from hypersweep.agent.macros import Macros, as_text
 from hypersweep.agent.orders import PROTOCOL, Assignment, Settings
 
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 # A pod without a CPU limit sees all of its node's cores, which other pods share.
 _MOST_THREADS = 8
 
@@ -43,22 +43,6 @@ class Workspace(NamedTuple):
         return os.path.join(self.scratch, "attempt.json")
 
 
-def inherited_environment(scratch: str) -> dict[str, str]:
-    """The agent's variables as any script gets them, with our package, and nothing else, added to its path."""
-    environment = {name: value for name, value in os.environ.items() if name not in PRIVATE_VARIABLES}
-    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    entry = os.path.dirname(package)
-    others = [each for each in environment.get("PYTHONPATH", "").split(os.pathsep) if each and each != entry]
-    if os.path.isdir(package):
-        # Its neighbours may be another Python's site-packages.
-        entry = os.path.join(scratch, "path")
-        os.mkdir(entry)
-        os.symlink(package, os.path.join(entry, "hypersweep"))
-    environment["PYTHONPATH"] = os.pathsep.join([entry, *others])
-    environment["PYTHONUNBUFFERED"] = "1"
-    return environment
-
-
 def prepare(
     config: Config, settings: Settings, assignment: Assignment, workspace: Workspace, inherited: dict[str, str]
 ) -> Launch:
@@ -72,9 +56,9 @@ def prepare(
         "storage": config.storage,
         "socket": workspace.socket,
     }
-    for path, text in ((params_file, params), (workspace.attempt_file, json.dumps(description))):
+    for path, content in ((params_file, params), (workspace.attempt_file, json.dumps(description))):
         with open(path, "w") as file:
-            file.write(text)
+            file.write(content)
 
     ranks = 1 if settings.cpu_pool else assignment.ranks
     leader = assignment.leader if assignment.members > 1 and assignment.leader else f"127.0.0.1:{free_port()}"

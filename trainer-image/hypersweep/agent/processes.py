@@ -8,7 +8,7 @@ import subprocess
 from typing import Callable, NamedTuple
 
 from hypersweep.agent.loop import Loop
-from hypersweep.agent.tree import tie_to_parent
+from hypersweep.agent.tree import reap, tie_to_parent
 
 
 class Request(NamedTuple):
@@ -66,16 +66,3 @@ class Children:
                 # Or Popen would wait for this number again, when it is another's.
                 process.returncode = code
                 request.on_exit(code)
-
-
-def reap() -> list[tuple[int, int]]:
-    """The children that have ended, with their exit codes."""
-    ended: list[tuple[int, int]] = []
-    while True:
-        try:
-            pid, status = os.waitpid(-1, os.WNOHANG)
-        except ChildProcessError:
-            return ended
-        if not pid:
-            return ended
-        ended.append((pid, os.waitstatus_to_exitcode(status)))

@@ -119,4 +119,7 @@ class Ranks:
             if not self._read(rank):
                 break
         self._close(rank)
+        signal_groups([rank.pid] if rank.pid else [], signal.SIGKILL)
         self._on_exit(rank)
+        # From here on the number may be another process's.
+        rank.pid = None

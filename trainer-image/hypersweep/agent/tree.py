@@ -43,6 +43,19 @@ def tie_to_parent() -> Callable[[], object]:
     return lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
+def reap() -> list[tuple[int, int]]:
+    """The children that have ended, with their exit codes."""
+    ended: list[tuple[int, int]] = []
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return ended
+        if not pid:
+            return ended
+        ended.append((pid, os.waitstatus_to_exitcode(status)))
+
+
 def _members(leaders: Collection[int], attempt_file: str) -> set[int]:
     marker = b"HYPERSWEEP_ATTEMPT=" + os.fsencode(attempt_file) + b"\0"
     own_start = int(_status("self")[19])

@@ -6,22 +6,19 @@ import contextlib
 import os
 import shutil
 import signal
-import tempfile
 from typing import Callable
 
 from hypersweep.agent.attempt import Attempt, Host
 from hypersweep.agent.config import Config
 from hypersweep.agent.console import Console
 from hypersweep.agent.files import Files
-from hypersweep.agent.launch import inherited_environment
+from hypersweep.agent.inherited import inherited_environment, make_scratch
 from hypersweep.agent.link import Link
 from hypersweep.agent.loop import Loop
 from hypersweep.agent.orders import Orders, Settings
 from hypersweep.agent.outbox import Entry, Outbox
 from hypersweep.agent.processes import Children, Request
-
-# A Unix socket's path has about a hundred characters.
-_LONGEST_TEMPORARY_FOLDER = 60
+from hypersweep.agent.warm.client import WarmParent
 
 
 class Worker:
@@ -29,10 +26,11 @@ class Worker:
 
     def __init__(self, config: Config) -> None:
         loop = Loop()
-        scratch = _make_scratch()
+        scratch = make_scratch()
         files = Files(config.storage, loop, self.say)
         self._host = Host(config, loop, Outbox(), Console(), files, scratch, inherited_environment(scratch))
         self._children = Children(loop)
+        self._warm: WarmParent | None = None
         self._attempts: dict[int, Attempt] = {}
         self._started: set[int] = set()
         self._orders: Orders | None = None
@@ -58,6 +56,8 @@ class Worker:
         finally:
             for attempt in self._attempts.values():
                 attempt.abandon()
+            if self._warm:
+                self._warm.close()
             host.console.flush()
             shutil.rmtree(host.scratch, ignore_errors=True)
         return self._exit_code or int(self._last_pruning and host.files.failed)
@@ -105,7 +105,15 @@ class Worker:
         self._host.loop.after(self._host.config.grace, self._give_up)
 
     def _starter(self, settings: Settings) -> Callable[[Request], None]:
-        return self._children.start
+        if not settings.reuse:
+            return self._children.start
+        if self._warm is None:
+            host = self._host
+            shared = host.config.warm_socket
+            self._warm = WarmParent(
+                host.loop, shared, host.scratch, host.environment, settings.preload, self._children.start
+            )
+        return self._warm.start
 
     def _done(self) -> bool:
         if self._out_of_time:
@@ -135,12 +143,3 @@ class Worker:
 
     def _give_up(self) -> None:
         self._out_of_time = True
-
-
-def _make_scratch() -> str:
-    # A container with a read-only root still has /dev/shm.
-    for parent in (os.environ.get("TMPDIR", ""), "/tmp", "/dev/shm"):
-        if 0 < len(parent) <= _LONGEST_TEMPORARY_FOLDER:
-            with contextlib.suppress(OSError):
-                return os.path.abspath(tempfile.mkdtemp(prefix="hypersweep-", dir=parent))
-    raise ValueError("neither TMPDIR, /tmp nor /dev/shm can be written. Mount an emptyDir volume at /tmp.")

@@ -38,7 +38,7 @@ class Line(NamedTuple):
     """What a line says. It is `provisional` if it tells of a step that is still under way."""
 
     metrics: dict[str, float]
-    count: Count | None
+    position: Count | None
     provisional: bool
 
 
@@ -57,7 +57,8 @@ class Formats:
         self._counters = [
             re.compile(
                 rf"""{_START}{name}["']?[ \t]{{0,8}}[=:#]?[ \t]{{0,8}}["'\[(]?[ \t]{{0,8}}"""
-                r"(?P<number>\d{1,12}(?:\.\d{1,20})?(?:e-\d{1,2})?)(?![\d%]|\.\d)(?: ?(?:/|of) {0,8}(?P<total>\d{1,12}))?"
+                r"(?P<number>\d{1,12}(?:\.\d{1,20})?(?:e-\d{1,2})?)(?![\d%]|\.\d)"
+                r"(?: ?(?:/|of) {0,8}(?P<total>\d{1,12}))?"
             )
             for name in names
         ]

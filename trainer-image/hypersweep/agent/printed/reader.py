@@ -91,7 +91,7 @@ class Reader:
         self._missing.found()
         self._loop.cancel(self._steps.settle)
         # A value that is on its epoch's line is most likely the only one.
-        if line.count and self._steps.unsettled:
+        if line.position and self._steps.unsettled:
             self._loop.after(_SETTLE_SECONDS, self._steps.settle)
 
 

@@ -41,7 +41,7 @@ class Steps:
     def take(self, line: Line) -> None:
         """Takes the next line."""
         has_objective = self._objective in line.metrics
-        if line.count and self._is_clock(line.count, has_objective) and not self._advance(line.count, line.metrics):
+        if line.position and self._is_clock(line.position, has_objective) and not self._advance(line.position, line.metrics):
             return
         if has_objective and not self._counted:
             self.step = self._reported + 1

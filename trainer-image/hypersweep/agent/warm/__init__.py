@@ -1,0 +1,1 @@
+"""Warm workers: attempts are forked from a parent that has done the slow imports."""
