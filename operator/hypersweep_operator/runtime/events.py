@@ -125,7 +125,7 @@ class Envelope(_Message):
 
 
 class Events(Envelope):
-    address: str = Field(default="", pattern=r"^[\w.:\[\]-]{0,300}$")
+    address: str = Field(default="", pattern=r"^[A-Za-z0-9.:\[\]-]*$", max_length=300)
     events: list[Annotated[_Started | _Report | _Checkpoint | _Warning | _Ended, Field(discriminator="kind")]] = Field(
         default_factory=list, max_length=MOST_EVENTS
     )
