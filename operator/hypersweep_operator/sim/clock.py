@@ -1,0 +1,161 @@
+"""The core's third driver: a cluster that always has room, on a clock that jumps to the next event."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core import observations, records
+from hypersweep_operator.core.decide.placement import is_deliverable
+from hypersweep_operator.core.observations import Observation
+from hypersweep_operator.core.policies import Policies
+from hypersweep_operator.core.search import Question, suggest
+from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.sweep import Sweep
+from hypersweep_operator.sim.script import Script
+from hypersweep_operator.sim.workload import Costs, Curve, Workload
+
+MOST_STEPS = 2_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    state: SweepState
+    journal: list[records.Record]
+    best: float | None
+    """The sweep's best value at the moment that it began to end."""
+    seconds: float
+    """Until that moment."""
+    steps: int
+    """All that were trained, those repeated after a loss included."""
+
+
+def simulate(
+    spec: SweepSpec,
+    workload: Workload,
+    costs: Costs,
+    *,
+    policies: Policies | None = None,
+    sampler: Callable[[Question], Params] = suggest,
+    start: float = 0.0,
+) -> Result:
+    """Runs a sweep to its end. Deciding and sampling take no time. `start` matters only to budget.deadline."""
+    # Every attempt pays `start_seconds`, so reuse saves no time here: only the records of a new worker.
+    opened = observations.Opened("simulation", spec, "simulator", seed=0, reuse=True, storage="memory")
+    sweep, journal = Sweep.open([], opened, start, policies)
+    return _Cluster(sweep, journal, workload, costs, sampler).run(start)
+
+
+class _Cluster:
+    def __init__(
+        self,
+        sweep: Sweep,
+        journal: list[records.Record],
+        workload: Workload,
+        costs: Costs,
+        sampler: Callable[[Question], Params],
+    ) -> None:
+        self._sweep, self._state, self._journal = sweep, sweep.state, journal
+        self._workload, self._costs, self._sampler = workload, costs, sampler
+        self._random = Random(sweep.state.spec.search.seed)
+        self._curves: dict[int, Curve] = {}
+        self._storage: dict[str, float] = {}
+        self._scripts: dict[int, Script] = {}
+        self._unstarted: list[int] = []
+        self._released: set[int] = set()
+        self._steps = 0
+        self._best: float | None = None
+
+    def run(self, start: float) -> Result:
+        state, now = self._state, start
+        seen: list[Observation] = []
+        while not state.finished:
+            seen = self._react(self._sweep.decide(seen, now), now)
+            if not seen and not state.finished:
+                now = self._next_event(now)
+                seen = self._wake(now)
+        return Result(state, self._journal, self._best, (state.ending or state.finished).at - start, self._steps)
+
+    def _next_event(self, now: float) -> float:
+        due = min((min(script.due, script.lost_at) for script in self._scripts.values()), default=math.inf)
+        if due > now:
+            due = min(due, self._sweep.next_alarm(now) or math.inf)
+        if due == math.inf:
+            raise RuntimeError("The simulated sweep has nothing left to wait for, but has not finished.")
+        return due
+
+    def _wake(self, now: float) -> list[Observation]:
+        """One script at a time, even on a tie: real reports never arrive together."""
+        for id, script in self._scripts.items():
+            if script.due <= now or script.lost_at <= now:
+                before = script.trained_steps
+                seen = list(script.wake(now))
+                self._steps += script.trained_steps - before
+                if self._steps > MOST_STEPS:
+                    raise UserError(f"The sweep takes over {MOST_STEPS:,} steps: simulate a smaller budget.")
+                if script.phase == "gone":
+                    del self._scripts[id]
+                return seen
+        return []
+
+    def _react(self, new: list[records.Record], now: float) -> list[Observation]:
+        state = self._state
+        self._journal += new
+        seen: list[Observation] = []
+        resized = set()
+        for record in new:
+            if type(record) is records.StepReported:
+                continue
+            match record:
+                case records.AttemptAssigned():
+                    self._unstarted.append(record.attempt)
+                case records.AttemptResized():
+                    resized.add(record.attempt)
+                case records.AttemptEnded():
+                    self._scripts.pop(record.attempt, None)
+                case records.WorkerRequested(role="trial"):
+                    seen.append(observations.Connected(record.worker))
+                case records.WorkerRequested(role="pruner"):
+                    seen.append(observations.WorkerVanished(record.worker))
+                case records.WorkerRequested() | records.WorkerResizeRequested():
+                    seen.append(observations.WorkerSeen(record.worker, record.size))
+                case records.WorkerReleased():
+                    self._released.add(record.worker)
+                case records.SweepEnding():
+                    self._best = state.value(state.leader.score) if state.leader else None
+        self._start_scripts(now)
+        for id, script in list(self._scripts.items()):
+            attempt = script.attempt
+            evicted = not self._released.isdisjoint(attempt.workers)
+            if evicted and script.phase == "starting":
+                del self._scripts[id]
+            elif evicted or attempt.order != "run" or id in resized or script.progress >= script.curve.steps:
+                script.obey(now, evicted=evicted)
+                if script.phase == "leaving" and script.due <= now:
+                    seen += self._scripts.pop(id).wake(now)
+        for worker in sorted(self._released):
+            if worker not in state.workers or self._scripts.keys().isdisjoint(state.workers[worker].attempts):
+                self._released.remove(worker)
+                seen.append(observations.WorkerVanished(worker))
+        if state.unsampled and not state.ending:
+            # One at a time, so that each question knows the answer before it.
+            trial = next(iter(state.unsampled))
+            params = self._sampler(self._sweep.question(trial, now))
+            self._curves[trial] = self._workload(params)
+            seen.append(observations.Suggested(trial, params))
+        return seen
+
+    def _start_scripts(self, now: float) -> None:
+        state, costs = self._state, self._costs
+        waiting, self._unstarted = self._unstarted, []
+        for attempt in (state.live_attempts[id] for id in waiting if id in state.live_attempts):
+            if not is_deliverable(state, attempt):
+                self._unstarted.append(attempt.id)
+                continue
+            life = self._random.expovariate(1 / mean) if (mean := costs.seconds_between_losses) else math.inf
+            self._scripts[attempt.id] = Script(
+                state, attempt, self._curves[attempt.trial], costs, self._storage, now + costs.start_seconds, now + life
+            )
