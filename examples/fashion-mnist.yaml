@@ -21,7 +21,7 @@ spec:
     total: 4
     perTrial: {min: 1, max: 2}
     policy: top-job
-  storage: {claimName: fashion-mnist}
+  storage: {claimName: checkpoints}
   launch: perRank
   template:
     spec:
@@ -37,7 +37,7 @@ spec:
         imagePullPolicy: IfNotPresent
         command: [python, trainer-image/trainers/fashion_mnist.py]
         resources:  # For one GPU. They grow with the trial.
-          requests: {cpu: 250m, memory: 1Gi}
+          requests: {cpu: 100m, memory: 1Gi}
         securityContext:
           allowPrivilegeEscalation: false
           capabilities: {drop: [ALL]}
@@ -45,7 +45,7 @@ spec:
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
-  name: fashion-mnist
+  name: checkpoints
 spec:
   accessModes: [ReadWriteOnce]  # Enough on one node. Across nodes, use ReadWriteMany.
   resources:

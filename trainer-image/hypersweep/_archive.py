@@ -107,7 +107,7 @@ class Archive:
             shutil.rmtree(draft, ignore_errors=True)
 
     def _announce(self, name: str, moment: Moment, report: Event | None) -> None:
-        alone = {"kind": "checkpoint", "name": name, "step": moment.step}
+        alone = {"kind": "checkpoint", "name": name, "step": moment.step, "partial": moment.partial}
         self._link.send(alone if report is None else {**report, "checkpoint": name})
 
     def _fail(self, name: str, error: Exception, report: Event | None) -> None:

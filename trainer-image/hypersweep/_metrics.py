@@ -31,6 +31,13 @@ def as_numbers(metrics: Mapping[str, Any]) -> dict[str, float | None]:
     return numbers
 
 
+def reportable(logged: Mapping[str, Any], objective: str | None) -> dict[str, float | None]:
+    """What fits in a report, of all that a framework logged. The objective always does."""
+    names = sorted(logged, key=lambda name: name != objective)
+    fitting = [name for name in names if len(name) <= MAX_NAME_LENGTH and as_number(logged[name]) is not None]
+    return as_numbers({name: logged[name] for name in fitting[:MAX_METRICS]})
+
+
 def as_number(value: Any) -> float | None:
     """The value of a number, or of a tensor or array with one element. None for anything else."""
     try:

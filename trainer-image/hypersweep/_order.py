@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 
-
-def derived_seed(*keys: object) -> int:
-    """Unlike a sum of the keys, it does not give trial 1's second epoch the order of trial 2's first."""
-    return int.from_bytes(hashlib.sha256(repr(keys).encode()).digest()[:7], "big")
+from hypersweep._generators import derived_seed
 
 
 @dataclass(frozen=True)

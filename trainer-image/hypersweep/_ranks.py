@@ -41,3 +41,11 @@ class Ranks:
         tensor = sys.modules["torch"].tensor(values, device="cpu")
         self._distributed.all_reduce(tensor, op=self._distributed.ReduceOp.MAX, group=self._group)
         return tuple(tensor.tolist())
+
+    def gather(self, value: Any) -> list[Any]:
+        """The value of each rank."""
+        if not self.together:
+            return [value]
+        values = [None] * self._distributed.get_world_size()
+        self._distributed.all_gather_object(values, value, group=self._group)
+        return values

@@ -25,6 +25,8 @@ from hypersweep._storage import open_storage
 CHECK_SECONDS = 0.2
 # The share of a step's time for which the script waits for the operator's answer to a report that needs none.
 ANSWER_SHARE = 0.005
+# Less than this after a report is taken for bookkeeping, however short the step.
+LATE_WORK_SECONDS = 5.0
 
 
 class _Verdict(IntEnum):
@@ -53,17 +55,20 @@ class Session:
         self.looping = False
         """Whether a loop tells where steps end. Otherwise each report of the objective ends one."""
         self.finished = False
+        self.had_loop = False
+        self.resizable = False
         self.metrics: dict[str, float | None] = {}
         """What was reported in the step under way."""
         self._ranks: Ranks | None = None
         self._archive: Archive | None = None
         self._save: Callable[[Path], object] | None = None
-        self._every_rank_saves = self._resizable = self._resumed_midway = False
-        self._unsaved = False
+        self._every_rank_saves = self._resumed_midway = False
+        self._unsaved = self._warned_of_late_work = False
+        self._scored_step = 0
         self._peak = -math.inf
         self._threads: int | None = None
         self._sigterm = Sigterm()
-        self._step_began = self._saved_at = self._checked_at = time.monotonic()
+        self._step_began = self._scored_at = self._saved_at = self._checked_at = time.monotonic()
         self._stride = self._checks_to_skip = 0
 
     @property
@@ -78,7 +83,7 @@ class Session:
             )
         if self._ranks is not None:
             raise RuntimeError("Checkpoints were set up after training began: do it before steps() and report().")
-        self._save, self._resizable, self._every_rank_saves = save, resizable, every_rank
+        self._save, self.resizable, self._every_rank_saves = save, resizable, every_rank
         if self.assignment.storage is None:
             return None
         self._archive = Archive(open_storage(self.assignment.storage), self.assignment.folder, self.link)
@@ -102,20 +107,24 @@ class Session:
                 raise RuntimeError("The ranks restored different checkpoints: they must all see the same storage.")
             if self.can_save:
                 self._sigterm.catch()
-            resizable = self.can_save and self._resizable
+            resizable = self.can_save and self.resizable
             self._send({"kind": "started", "canPause": self.can_save, "canResize": resizable, "fromStep": self.step})
             self._follow_threads()
         return self._ranks
 
     def begin_loop(self) -> None:
         self.begin()
-        self.looping = True
+        self.looping = self.had_loop = True
         self._step_began = self._saved_at = time.monotonic()
 
-    def note(self, metrics: dict[str, float | None]) -> None:
+    def note(self, metrics: dict[str, float | None], *, replace: bool = False) -> None:
+        if replace:
+            self.metrics = {}
         if len(self.metrics) + len(metrics) > MAX_METRICS and len({*self.metrics, *metrics}) > MAX_METRICS:
             raise ValueError(f"A step has {len({*self.metrics, *metrics})} metrics, but at most {MAX_METRICS} fit.")
         self.metrics.update(metrics)
+        if self.assignment.metric in metrics:
+            self._scored_at = time.monotonic()
 
     def report_unscored(self, step: int) -> None:
         """Shows the agent the names, for its message if the objective never comes."""
@@ -130,6 +139,9 @@ class Session:
         final = final or step >= (self.assignment.max_steps or math.inf)
         report = self._report(step, final=final) if self.metrics else None
         scored = self.assignment.metric in self.metrics
+        if scored:
+            self._scored_step = step
+            self._warn_of_late_work()
         wanted = self.can_save and (self._sets_best() or final or self._save_is_due())
         if self._every_rank_saves:
             wanted = bool(ranks.highest(wanted and self.rank == 0)[0])
@@ -179,6 +191,17 @@ class Session:
         self.finished = True
         self._settle()
 
+    def score_last_step(self, metrics: dict[str, float | None]) -> None:
+        """Takes a score that comes after the loop, as from a script that evaluates only once."""
+        if self.step > self._scored_step:
+            self.note(metrics)
+            report, self._scored_step = self._report(self.step, final=True), self.step
+            if self.can_save and not self._every_rank_saves:
+                self._checkpoint(Moment(self.step), report)
+            else:
+                self._send(report)
+            self._settle()
+
     def abandon_step(self, step: int) -> None:
         """The script left its loop by `break` or by an exception, so the other ranks may not be here."""
         if self.metrics and self.rank == 0:
@@ -211,6 +234,16 @@ class Session:
         improves = sign * value > self._peak
         self._peak = max(self._peak, sign * value)
         return improves and (bar is None or sign * value > sign * bar)
+
+    def _warn_of_late_work(self) -> None:
+        before, after = self._scored_at - self._step_began, time.monotonic() - self._scored_at
+        if after > max(before, LATE_WORK_SECONDS) and self.can_save and not self._warned_of_late_work:
+            self._warned_of_late_work = True
+            self.warn(
+                "WorkAfterReport",
+                "Most of a step came after report(). Checkpoints are taken when a step ends, so if that work trains "
+                "the model, the best checkpoint is not the model that earned the score: report last.",
+            )
 
     def _save_is_due(self) -> bool:
         return self.can_save and time.monotonic() - self._saved_at >= self.assignment.save_interval

@@ -95,6 +95,8 @@ class Trial:
             if not session.finished and (step is None or step > session.step):
                 session.note(numbers)
                 session.report_unscored(step or session.step + 1)
+        elif session.finished and session.had_loop:
+            session.score_last_step(numbers)
         elif step is not None and step <= session.step:
             raise ValueError(
                 f"step is {step}, but step {session.step} is already done: steps must rise, from trial.step + 1."

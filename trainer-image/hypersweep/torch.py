@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import os
-import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -16,8 +15,11 @@ from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
 
+from hypersweep import _generators
 from hypersweep._devices import ranks_follow_size, warn_if_gpus_are_unused
-from hypersweep._order import SampleOrder, derived_seed, share
+from hypersweep._generators import derived_seed
+from hypersweep._gradients import GradientWeight
+from hypersweep._order import SampleOrder, share
 from hypersweep._tensors import map_tensors, to_device
 from hypersweep._trial import Trial
 
@@ -67,8 +69,7 @@ class Elastic:
         # The calls of `batches` in the step under way, and how many batches each has given.
         self._step, self._calls = 0, 0
         self._taken: list[int] = []
-        self._weight, self._share = 1.0, 0
-        self._weighing: list[torch.utils.hooks.RemovableHandle] = []
+        self._weight, self._share = GradientWeight(model), 0
 
         model.to(self.device)
         if optimizer.state:  # Adagrad makes its state at once, where the parameters were then.
@@ -116,25 +117,25 @@ class Elastic:
                 length = order.length(position)
                 self._share = len(share(length, self.rank, self.ranks))
                 # DDP takes the plain mean over ranks, which is right only for even shares.
-                self._weigh(self._share * self.ranks / length)
+                self._weight.set(self._share * self.ranks / length)
                 self._taken[call] += 1
                 yield next(loaded)
         finally:
-            self._weigh(1.0)
+            self._weight.set(1.0)
 
     def micro_batches(self, batch: Any, size: int) -> Iterator[Any]:
         """Cuts a batch from `batches` into parts of at most `size` samples, whose gradients accumulate."""
-        length, weight = max(self._share, 1), self._weight
+        length, weight = max(self._share, 1), self._weight.value
         try:
             for start in range(0, length, _positive(size, "size")):
                 rows = slice(start, min(start + size, length))
-                self._weigh(weight * (rows.stop - start) / length)
+                self._weight.set(weight * (rows.stop - start) / length)
                 with contextlib.ExitStack() as stack:
                     if rows.stop < length and isinstance(self.model, DistributedDataParallel):
                         stack.enter_context(self.model.no_sync())
                     yield _rows(batch, rows, length)
         finally:
-            self._weigh(weight)
+            self._weight.set(weight)
 
     def mean(
         self, metric: Callable[..., Any], dataset: Dataset[Any], *, batch: int = 256, **loader_options: Any
@@ -184,30 +185,13 @@ class Elastic:
             loaded = DataLoader(dataset, batch_sampler=sampler, generator=generator, **options)
         return (to_device(batch, self.device) for batch in loaded)
 
-    def _weigh(self, weight: float) -> None:
-        self._weight = weight
-        if weight == 1.0:
-            while self._weighing:
-                self._weighing.pop().remove()
-        elif not self._weighing:
-            trained = (parameter for parameter in self._module.parameters() if parameter.requires_grad)
-            self._weighing = [parameter.register_hook(self._weighed) for parameter in trained]  # type: ignore[no-untyped-call]
-
-    def _weighed(self, gradient: torch.Tensor) -> torch.Tensor:
-        return gradient * self._weight if self._weight else torch.zeros_like(gradient)
-
     def _save(self, folder: Path) -> None:
         torch.save(to_device(self._module.state_dict(), _CPU), folder / "model.pt")
         state = {
             "parts": {name: part.state_dict() for name, part in self._parts.items()},
             "step": self._step,
             "taken": self._taken,
-            "random": {
-                "python": random.getstate(),
-                "cpu": torch.get_rng_state(),
-                "cuda": torch.cuda.get_rng_state() if self.device.type == "cuda" else None,
-                "numpy": sys.modules["numpy"].random.get_state() if "numpy.random" in sys.modules else None,
-            },
+            "random": _generators.capture(cuda=self.device.type == "cuda"),
         }
         torch.save(state, folder / "training.pt")
 
@@ -219,13 +203,7 @@ class Elastic:
             part.load_state_dict(state["parts"][name])
         self._step, self._taken = state["step"], state["taken"]
         if self.rank == 0:
-            generators = state["random"]
-            random.setstate(generators["python"])
-            torch.set_rng_state(generators["cpu"])
-            if generators["cuda"] is not None and self.device.type == "cuda":
-                torch.cuda.set_rng_state(generators["cuda"])
-            if generators["numpy"] is not None and "numpy" in sys.modules:
-                sys.modules["numpy"].random.set_state(generators["numpy"])
+            _generators.reinstate(state["random"], cuda=self.device.type == "cuda")
 
 
 def _choose_device(resource: str | None) -> torch.device:
