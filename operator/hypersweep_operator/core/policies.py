@@ -52,7 +52,7 @@ def _scheduler(spec: SweepSpec, ablation: Ablation) -> Scheduler:
         case "asha-stop":
             return StoppingAsha()
         case "hyperband" | "bohb":
-            return Hyperband(promote_early=spec.resources.policy == "fluid")
+            return Hyperband(fluid=spec.resources.policy == "fluid")
         case "hypersched":
             return HyperSched(ablation)
         case "median":

@@ -217,6 +217,8 @@ class AttemptEnded(AttemptRecord):
     cause: Cause
     message: str = ""
     exit_code: int | None = None
+    metrics: dict[str, float | None] | None = None
+    """The other metrics of its last report, unless a `StepReported` has them."""
 
 
 @dataclass(frozen=True, slots=True)

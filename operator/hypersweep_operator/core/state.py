@@ -48,6 +48,8 @@ class Attempt:
     started: bool = False
     order: Order = "run"
     ordered_why: Why | None = None
+    saved: tuple[Checkpoint, ...] = ()
+    """What it has saved at the latest step at which it did, pruned or not."""
     placeholders: list[int] = field(default_factory=list)
     in_place_refused: bool = False
     warnings: list[Why] = field(default_factory=list)
@@ -69,6 +71,8 @@ class Fold:
     """The size that it should have, which its attempt reaches in time."""
     sized_at: float
     attempt: Attempt | None = None
+    last_group: tuple[int, ...] = ()
+    """The workers of its latest attempt, if there were several."""
     done: bool = False
     steps: list[int] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
@@ -139,6 +143,8 @@ class Worker:
     released: bool = False
     attempts: dict[int, Attempt] = field(default_factory=dict)
     in_group: bool = False
+    outdated: bool = False
+    """The template has changed since it was asked for."""
 
 
 @dataclass(slots=True)

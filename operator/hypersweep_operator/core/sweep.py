@@ -12,6 +12,8 @@ from hypersweep_operator.core.replay import replay
 from hypersweep_operator.core.search.question import Evidence, Question
 from hypersweep_operator.core.state import SweepState, Trial
 
+_MOST_PASSES = 8
+
 
 class Sweep:
     """A state and its policies. The driver must commit the records of `decide` before it acts on the state."""
@@ -49,7 +51,13 @@ class Sweep:
         turn = Turn(self.state, self.policies, max(now, self.state.updated_at))
         for observation in seen:
             _observe(turn, observation)
-        _advance(turn)
+        # One rule can open the way for another that ran before it, and no alarm would ring for that.
+        for _ in range(_MOST_PASSES):
+            before = len(turn.records)
+            _advance(turn)
+            turn.reporters.clear()
+            if all(isinstance(record, records.CheckpointsDropped) for record in turn.records[before:]):
+                break
         self._stale |= turn.touched
         return turn.records
 
@@ -93,6 +101,7 @@ def _observe(turn: Turn, observation: Observation) -> None:
         case observations.SpecSeen():
             spec = resolve(observation.spec, seed=state.spec.search.seed or 0, reuse=bool(state.spec.workers.reuse))
             if spec.to_json() != state.spec.to_json():
+                turn.touched.update(standing[2] for standing in state.leaderboard[: state.spec.storage.keep_best])
                 turn.emit(records.SpecChanged(turn.now, spec.to_json()))
         case observations.Aborted():
             if not state.ending:

@@ -48,7 +48,9 @@ class Room:
 
 
 def can_resize(state: SweepState, trial: Trial) -> bool:
-    return trial.can_resize and (trial.can_pause or state.spec.resources.name == "cpu")
+    attempt = trial.folds[0].attempt
+    in_place = state.spec.resources.name == "cpu" and not (attempt is not None and attempt.in_place_refused)
+    return trial.can_resize and (trial.can_pause or in_place)
 
 
 def _is_settled(trial: Trial) -> bool:

@@ -18,8 +18,14 @@ class Fluid(Allocator):
     def start_size(self, room: Room, work: Work) -> float | None:
         if _opens_bracket(room.state, work) and room.state.active and self._growth(room):
             return None
-        all_work = _running_work(room.state) + _waiting_work(room, opening=_opens_bracket(room.state, work))
-        return _width(room.state, _work_of(room.state, work), all_work)
+        state, own = room.state, _work_of(room.state, work)
+        all_work = max(own, _running_work(state) + _waiting_work(room, opening=_opens_bracket(state, work)))
+        size = _width(state, own, all_work)
+        if size >= 1:
+            return size
+        # Packing slows a trial, so it is packed only if the others need the rest of its GPU.
+        owed = sum(_width(state, _work_of(state, each), all_work) * _count(room, each) for each in room.waiting)
+        return 1.0 if room.free - owed + size + sizes.SLACK >= 1 else size
 
     def resizes(self, room: Room) -> list[Resize]:
         return self._growth(room) if room.free > sizes.SLACK else self._shrinking(room)
@@ -36,7 +42,7 @@ class Fluid(Allocator):
                 others = (each for each in room.resizable if each is not trial)
                 owed = sum(max(0, _width(state, _work_left(state, each), all_work) - each.size) for each in others)
                 share = max(share, trial.size + free - owed)
-            size = sizes.fit(state.spec.resources, min(share, trial.size + free))
+            size = _paying(state, min(share, trial.size + free))
             before, after = _seconds(state, trial, size)
             if size > trial.size and after < before and room.now >= state.grow_after:
                 why = Why("SavesTime", f"Its rung was expected in {after:.0f} s with the restart, not {before:.0f} s.")
@@ -64,7 +70,18 @@ class Fluid(Allocator):
 
 def _width(state: SweepState, work: float, all_work: float) -> float:
     resources = state.spec.resources
-    return sizes.fit(resources, width(work, all_work, resources.total, sizes.smallest(resources), resources.total))
+    least = sizes.smallest(resources)
+    if least < 1 and state.timings.speedup(least) <= least:
+        least = 1  # Packed trials were measured to get no more done than they would in turn.
+    return _paying(state, width(work, all_work, resources.total, least, resources.total))
+
+
+def _paying(state: SweepState, wanted: float) -> float:
+    """The allowed size up to `wanted` beyond which more GPUs are known not to speed a trial up."""
+    resources, timings = state.spec.resources, state.timings
+    most = sizes.fit(resources, wanted)
+    known = {sizes.fit(resources, size) for size in (*timings.given, *timings.measured) if 1 <= size < most}
+    return max(sorted({*known, most}), key=timings.speedup)
 
 
 def _seconds(state: SweepState, trial: Trial, size: float) -> tuple[float, float]:
@@ -93,10 +110,11 @@ def _running_work(state: SweepState) -> float:
 def _waiting_work(room: Room, *, opening: bool) -> float:
     """A bracket that has not begun is a later group, and takes no share from this one."""
     group = (work for work in room.waiting if opening or not _opens_bracket(room.state, work))
-    return sum(
-        _work_of(room.state, work) * (min(work.count, room.waiting_trials) if isinstance(work, Create) else 1)
-        for work in group
-    )
+    return sum(_work_of(room.state, work) * _count(room, work) for work in group)
+
+
+def _count(room: Room, work: Work) -> int:
+    return min(work.count, room.waiting_trials) if isinstance(work, Create) else 1
 
 
 def _opens_bracket(state: SweepState, work: Work) -> bool:

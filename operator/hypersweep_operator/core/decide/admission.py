@@ -4,12 +4,16 @@ Claims are made as soon as another trial is told to leave, so that the sampler w
 `placement` turns them into workers once the resources are really free.
 """
 
+import math
+from collections.abc import Iterable
+
 from hypersweep_operator.core import records, sizes
 from hypersweep_operator.core.allocators.base import Room, can_resize
+from hypersweep_operator.core.decide import last_standing
 from hypersweep_operator.core.decide.turn import Turn
 from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.schedulers.base import Resume, Work
-from hypersweep_operator.core.state import DIVERGED, SweepState, Trial
+from hypersweep_operator.core.state import Attempt, SweepState, Trial
 
 
 def retire(turn: Turn) -> None:
@@ -29,7 +33,7 @@ def admit(turn: Turn) -> None:
         if not state.closed and (why := scheduler.closing(state, turn.now)):
             turn.emit(records.AdmissionsClosed(turn.now, why))
             retire(turn)
-        work = next(scheduler.work(state, turn.now), None) or _last_standing(state)
+        work = next(scheduler.work(state, turn.now), None) or last_standing.resume(state)
         size = None if work is None else _start_size(turn, work, free)
         if work is None or size is None:
             return
@@ -56,19 +60,6 @@ def _start_size(turn: Turn, work: Work, free: float) -> float | None:
     return sizes.fit(resources, min(size, free, size if known_to_scale else 1))
 
 
-def _last_standing(state: SweepState) -> Resume | None:
-    """A small sweep may run out of trials before any has earned the top rung. It must still train one to the end."""
-    if state.active or any(trial.outcome == "completed" and trial.score != DIVERGED for trial in state.trials):
-        return None
-    rungs = (rung for bracket in state.open_brackets.values() for rung in bracket.rungs if rung.paused)
-    highest = max(rungs, key=lambda rung: rung.step, default=None)
-    if highest is None:
-        return None
-    negated, trial = highest.paused[0]
-    detail = f"It had {state.show(-negated)} at step {highest.step}, the best left when no new trial could start."
-    return Resume(state.trials[trial], Why("LastStanding", detail))
-
-
 def allocate(turn: Turn) -> None:
     state = turn.state
     resources = state.spec.resources
@@ -93,7 +84,8 @@ def fit_into_pool(turn: Turn) -> None:
     resources = state.spec.resources
     excess = state.claimed() - resources.total
     most = sizes.largest(resources)
-    if excess <= sizes.SLACK and all(trial.size <= most for trial in state.active.values()):
+    overdrawn = state.in_use > resources.total
+    if excess <= sizes.SLACK and not overdrawn and all(trial.size <= most for trial in state.active.values()):
         return
     why = Why("PoolLowered", f"The pool is {resources.total}, and a trial may have {most:g}.")
     worst_first = sorted(state.active.values(), key=_promise)
@@ -103,19 +95,30 @@ def fit_into_pool(turn: Turn) -> None:
         if size < trial.size and (attempt is None or attempt.step == 0 or can_resize(state, trial)):
             excess -= trial.size - size
             turn.emit(records.ResizeDecided(turn.now, trial.id, size, why))
-    staying = [
-        (trial, fold.size, fold.attempt)
-        for trial in worst_first
-        for fold in trial.folds
-        if fold.attempt is not None and fold.attempt.order == "run" and not fold.done
-    ]
-    excess = sum(size for _, size, _ in staying) - resources.total
-    for trial, size, attempt in staying:
+    if overdrawn:
+        _put_aside(turn, worst_first, why)
+
+
+def _put_aside(turn: Turn, worst_first: list[Trial], why: Why) -> None:
+    state = turn.state
+    attempts = (fold.attempt for trial in worst_first for fold in trial.folds)
+    staying = {attempt.id: attempt for attempt in attempts if attempt is not None and attempt.order == "run"}
+    excess = _footprint(state, staying.values()) - state.spec.resources.total
+    for attempt in list(staying.values()):
+        trial = state.trials[attempt.trial]
         # A trial that cannot save would lose its work, so it is left to finish.
-        if excess > sizes.SLACK and (trial.can_pause or attempt.step == 0):
-            excess -= size
+        if excess > 0 and (trial.can_pause or attempt.step == 0):
+            del staying[attempt.id]
+            if trial.size >= 1 or staying.keys().isdisjoint(state.workers[attempt.workers[0]].attempts):
+                excess -= math.ceil(trial.size)
             order: records.Order = "pause" if trial.can_pause else "stop"
             turn.emit(records.AttemptOrdered(turn.now, trial.id, attempt.id, order, why))
+
+
+def _footprint(state: SweepState, attempts: Iterable[Attempt]) -> float:
+    """What the attempts hold once they have their trials' sizes. A GPU with one packed trial on it is still held."""
+    sized = [(state.trials[attempt.trial].size, attempt.workers[0]) for attempt in attempts]
+    return sum(size for size, _ in sized if size >= 1) + len({worker for size, worker in sized if size < 1})
 
 
 def _promise(trial: Trial) -> tuple[bool, float, int]:

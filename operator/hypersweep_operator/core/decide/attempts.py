@@ -37,20 +37,32 @@ def take_event(turn: Turn, event: observations.AttemptEvent) -> None:
 def _take_end(turn: Turn, attempt: Attempt, event: observations.Ended, *, leads: bool) -> None:
     if event.cause == "interrupted":
         turn.release(turn.state.workers[event.worker])
+    metrics = None
     if leads and event.last is not None:
         reports.take_report(turn, attempt, event.last, last=True)
+        trial = turn.state.trials[attempt.trial]
+        others = reports.other_metrics(turn.state, event.last)
+        metrics = others if event.last.step == trial.step and others != trial.metrics else None
     # Only the first member knows how the attempt ended, but any member can break it.
     if leads or event.cause in ("crashed", "outOfMemory"):
-        end_attempt(turn, attempt, event.cause, event.message, event.exit_code)
+        end_attempt(turn, attempt, event.cause, event.message, event.exit_code, metrics)
 
 
-def end_attempt(turn: Turn, attempt: Attempt, cause: Cause, message: str = "", exit_code: int | None = None) -> None:
+def end_attempt(
+    turn: Turn,
+    attempt: Attempt,
+    cause: Cause,
+    message: str = "",
+    exit_code: int | None = None,
+    metrics: dict[str, float | None] | None = None,
+) -> None:
     state = turn.state
     trial = state.trials[attempt.trial]
     fold = trial.folds[attempt.fold]
     workers = [state.workers[worker] for worker in attempt.workers]
     disrupted = any(worker.released for worker in workers)
-    if cause in ("left", "crashed") and disrupted:
+    # A group leaves as one when any member is sent SIGTERM, and the first member's word may arrive first.
+    if (cause == "crashed" and disrupted) or (cause == "left" and (disrupted or len(workers) > 1)):
         cause = "interrupted"
     elif cause == "left" and attempt.order == "run":
         cause, message = "crashed", message or "The script left although it was not asked to."
@@ -60,7 +72,7 @@ def end_attempt(turn: Turn, attempt: Attempt, cause: Cause, message: str = "", e
         cause = "left"
     if cause in ("completed", "left"):
         message = ""
-    turn.emit(records.AttemptEnded(turn.now, trial.id, attempt.id, cause, message, exit_code))
+    turn.emit(records.AttemptEnded(turn.now, trial.id, attempt.id, cause, message, exit_code, metrics))
     for worker in workers:
         if worker.in_group:
             turn.release(worker)

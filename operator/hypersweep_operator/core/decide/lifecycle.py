@@ -45,7 +45,7 @@ def _budget_spent(state: SweepState, now: float) -> Why | None:
         )
     if (left := state.seconds_to_deadline(now)) is not None and left <= 1e-6:
         return Why("DeadlineReached", "The sweep's time is up.")
-    if (affordable := affordable_seconds(state, now)) is not None and affordable <= 1e-6:
+    if (affordable := affordable_seconds(state, now)) is not None and affordable <= 1e-6 * max(1, state.spent.rate):
         return Why("GpuHoursSpent", f"The budget of {state.spec.budget.gpu_hours:g} GPU-hours is spent.")
     return None
 

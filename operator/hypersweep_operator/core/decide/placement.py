@@ -15,34 +15,64 @@ def request_worker(turn: Turn, size: int, role: records.Role = "trial", **where:
 
 
 def place(turn: Turn) -> None:
-    for trial in turn.state.active.values():
-        for fold in trial.folds:
-            if fold.attempt is None and not fold.done and (workers := _find_workers(turn, trial, fold)):
-                attempt = len(turn.state.attempts)
-                turn.emit(records.AttemptAssigned(turn.now, trial.id, attempt, fold.index, fold.size, workers))
+    state = turn.state
+    waiting = [(trial, fold) for trial in state.active.values() for fold in trial.folds if _waits(state, fold)]
+    roomy = [worker for worker in state.workers.values() if _has_room(state, worker)] if waiting else []
+    for trial, fold in waiting:
+        shared = _existing_worker(state, roomy, fold.size)
+        if fold.attempt is not None:
+            # Under a quota its own worker may never come, while newer trials took every one that fell free.
+            if shared is None or shared.placed_at is None:
+                continue
+            roomy.append(state.workers[fold.attempt.workers[0]])
+            end_attempt(turn, fold.attempt, "cancelled")
+        if workers := (shared.id,) if shared is not None else _new_workers(turn, trial, fold):
+            turn.emit(records.AttemptAssigned(turn.now, trial.id, len(state.attempts), fold.index, fold.size, workers))
+            if shared is None and fold.size < 1:
+                roomy.append(state.workers[workers[0]])
 
 
-def _find_workers(turn: Turn, trial: Trial, fold: Fold) -> tuple[int, ...]:
+def _waits(state: SweepState, fold: Fold) -> bool:
+    """It has no worker, or one that is not on a node yet."""
+    if (attempt := fold.attempt) is not None:
+        return attempt.placed_at is None and len(attempt.workers) == 1
+    # Any member can end a group's attempt, so the others may still be training until they are gone.
+    return not fold.done and not any(worker in state.workers for worker in fold.last_group)
+
+
+def _has_room(state: SweepState, worker: Worker) -> bool:
+    return sum(attempt.size for attempt in worker.attempts.values()) < 1 and not worker.released
+
+
+def _existing_worker(state: SweepState, roomy: list[Worker], size: float) -> Worker | None:
+    if state.in_use > state.spec.resources.total:
+        return None
+    usable = (worker for worker in roomy if _can_take(state, worker, size))
+    # The fullest first, so that packed trials leave whole GPUs free.
+    return max(usable, key=lambda worker: (worker.placed_at is not None, len(worker.attempts)), default=None)
+
+
+def _new_workers(turn: Turn, trial: Trial, fold: Fold) -> tuple[int, ...]:
     state = turn.state
     layout = sizes.layout(state.spec.resources, fold.size)
-    if state.in_use <= state.spec.resources.total and len(layout) == 1:
-        usable = (worker for worker in state.workers.values() if _can_take(state, worker, fold.size))
-        # The fullest first, so that packed trials leave whole GPUs free.
-        if (worker := max(usable, key=lambda worker: len(worker.attempts), default=None)) is not None:
-            return (worker.id,)
     if state.in_use + sum(layout) > state.spec.resources.total or (len(layout) > 1 and _backs_off(turn, trial)):
         return ()
     return tuple(request_worker(turn, size) for size in layout)
 
 
 def _backs_off(turn: Turn, trial: Trial) -> bool:
-    return turn.now < turn.state.grow_after and bool(trial.attempts) and trial.attempts[-1].cause == "cancelled"
+    """Where room is short, groups gather one at a time: two could each hold the part that the other lacks."""
+    state = turn.state
+    if not trial.attempts or trial.attempts[-1].cause != "cancelled":
+        return False
+    gathering = (each.placed_at is None and len(each.workers) > 1 for each in state.live_attempts.values())
+    return turn.now < state.grow_after or any(gathering)
 
 
 def _can_take(state: SweepState, worker: Worker, size: float) -> bool:
     if worker.attempts and size >= 1:
         return False
-    if worker.released or worker.resizing or worker.role != "trial" or worker.size != max(size, 1):
+    if worker.released or worker.resizing or worker.outdated or worker.role != "trial" or worker.size != max(size, 1):
         return False
     if not worker.attempts:
         return bool(state.spec.workers.reuse) or size < 1
@@ -69,10 +99,14 @@ def cancel_unstarted(turn: Turn) -> None:
         if attempt.started or is_deliverable(state, attempt):
             continue
         trial = state.trials[attempt.trial]
-        if attempt.order != "run" or attempt.size != trial.size:
+        # An edit of the template may be the cure for a worker that cannot start.
+        workers = (state.workers[worker] for worker in attempt.workers)
+        superseded = any(worker.outdated and worker.address is None for worker in workers)
+        if attempt.order != "run" or attempt.size != trial.size or superseded:
             end_attempt(turn, attempt, "cancelled")
         elif (due := placement_due(state, attempt)) is not None and turn.now >= due:
-            smaller = (each.size for each in reversed(trial.attempts) if each.placed_at and each.size < attempt.size)
+            had = (each.size for each in reversed(trial.attempts) if each.placed_at is not None)
+            smaller = (size for size in had if size < attempt.size)
             size = sizes.fit(state.spec.resources, next(smaller, 0))
             why = Why("NoRoom", f"The cluster had no room for size {attempt.size:g}.")
             end_attempt(turn, attempt, "cancelled", why.detail)

@@ -1,6 +1,7 @@
 """What follows from a report: a point on the curve, the end of the trial, or a verdict."""
 
 from hypersweep_operator.core import observations, records
+from hypersweep_operator.core.decide import last_standing
 from hypersweep_operator.core.decide.turn import Turn
 from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.schedulers.asha_stop import stopping_verdict
@@ -16,10 +17,10 @@ def take_report(turn: Turn, attempt: Attempt, report: observations.Reported, *, 
     trial = state.trials[attempt.trial]
     fold = trial.folds[attempt.fold]
     metric = state.spec.objective.metric
-    step_before, rungs_before = trial.step, len(trial.rung_scores)
+    rungs_before = len(trial.rung_scores)
     finished = None
     # A restored trial repeats steps. The first value stands, as decisions may rest on it.
-    if report.step > fold.step and metric in report.metrics and not fold.done:
+    if is_new := (report.step > fold.step and metric in report.metrics and not fold.done):
         finished = _finish_by_report(state, report)
         milestone = last or finished is not None or report.step >= (state.next_rung_step(trial) or report.step + 1)
         if milestone or _is_kept(state, fold, report):
@@ -29,15 +30,17 @@ def take_report(turn: Turn, attempt: Attempt, report: observations.Reported, *, 
         take_checkpoint(turn, attempt, report.checkpoint, report.step, partial=False)
     if finished is not None:
         complete_fold(turn, trial, fold, finished)
-    if trial.step > step_before:
+    if is_new:
         judge(turn, trial, rungs_before)
 
 
+def other_metrics(state: SweepState, report: observations.Reported) -> dict[str, float | None] | None:
+    return {name: value for name, value in report.metrics.items() if name != state.spec.objective.metric} or None
+
+
 def take_checkpoint(turn: Turn, attempt: Attempt, name: str, step: int, *, partial: bool) -> None:
-    saved = turn.state.trials[attempt.trial].folds[attempt.fold].checkpoints
-    own = [each for each in saved if each not in attempt.resume_from]
     # A repeated message may name a checkpoint that has been pruned since.
-    if all(each.name != name and each.step <= step for each in own):
+    if all(each.name != name and each.step <= step for each in attempt.saved):
         turn.emit(records.CheckpointSaved(turn.now, attempt.trial, attempt.id, name, step, partial))
 
 
@@ -52,16 +55,17 @@ def complete_fold(turn: Turn, trial: Trial, fold: Fold, why: Why) -> None:
 
 def judge(turn: Turn, trial: Trial, rungs_before: int) -> None:
     state = turn.state
-    if trial.outcome != "running":
-        return
-    turn.reporters.add(trial.id)
     new_rungs = range(rungs_before, len(trial.rung_scores))
-    if any(trial.rung_scores[rung] == DIVERGED for rung in new_rungs):
+    if trial.is_alive and any(trial.rung_scores[rung] == DIVERGED for rung in new_rungs):
         turn.emit(
             records.TrialStopped(turn.now, trial.id, Why("Diverged", f"It had no finite value at step {trial.step}."))
         )
+    if trial.outcome != "running":
         return
+    turn.reporters.add(trial.id)
     verdict = turn.policies.scheduler.judge(state, trial, new_rungs, turn.now)
+    if verdict is not None and verdict.action == "pause":
+        verdict = last_standing.spare(turn, trial, verdict)
     if verdict is not None and verdict.action == "pause" and not trial.can_pause:
         verdict = stopping_verdict(state, trial, verdict.rung)
     if verdict is None:
@@ -75,14 +79,15 @@ def judge(turn: Turn, trial: Trial, rungs_before: int) -> None:
 
 
 def _is_kept(state: SweepState, fold: Fold, report: observations.Reported) -> bool:
-    leader = state.leader
+    """A best value that is left out here still reaches the curve, as the `peak` of a later report."""
+    target = state.spec.objective.target
     score = state.orient(report.metrics[state.spec.objective.metric])
     return (
         len(fold.steps) < _UNTHINNED_POINTS
         or report.step >= fold.step * _THINNED_GROWTH
         or report.checkpoint is not None
         or state.spec.scheduler.patience is not None
-        or (state.spec.folds == 1 and leader is not None and leader.score is not None and score > leader.score)
+        or (state.spec.folds == 1 and target is not None and score >= state.orient(target))
     )
 
 
@@ -91,11 +96,11 @@ def _record(turn: Turn, attempt: Attempt, fold: Fold, report: observations.Repor
     timed_steps = 0 if report.partial else report.timed_steps or max(1, report.step - attempt.step)
     if report.peak is not None and fold.step < report.peak[0] < report.step:
         turn.emit(records.StepReported(turn.now, attempt.trial, attempt.id, *report.peak))
-    others = {name: value for name, value in report.metrics.items() if name != metric} if with_metrics else None
+    others = other_metrics(turn.state, report) if with_metrics else None
     value = report.metrics[metric]
     turn.emit(
         records.StepReported(
-            turn.now, attempt.trial, attempt.id, report.step, value, report.seconds, timed_steps, others or None
+            turn.now, attempt.trial, attempt.id, report.step, value, report.seconds, timed_steps, others
         )
     )
 

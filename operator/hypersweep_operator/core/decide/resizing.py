@@ -15,19 +15,26 @@ def carry_out(turn: Turn) -> None:
     state = turn.state
     for attempt in state.live_attempts.values():
         trial = state.trials[attempt.trial]
-        if attempt.order != "run" or attempt.size == trial.size:
-            continue
         worker = state.workers[attempt.workers[0]]
         alone = len(worker.attempts) == 1 and not worker.in_group
+        if attempt.order != "run" or (
+            attempt.size == trial.size and not (alone and worker.size != math.ceil(trial.size))
+        ):
+            continue
         if alone and math.ceil(trial.size) == worker.size and not worker.resizing:
             turn.emit(records.AttemptResized(turn.now, trial.id, attempt.id, trial.size))
         elif alone and state.spec.resources.name == "cpu" and not attempt.in_place_refused:
             _in_place(turn, trial, attempt, worker)
+        elif not trial.can_pause and attempt.step == 0 and trial.size < attempt.size:
+            turn.emit(records.AttemptOrdered(turn.now, trial.id, attempt.id, "stop", _moves(trial, attempt)))
         elif not trial.can_pause:
             _abandon(turn, trial, attempt, "It cannot save, so it cannot move to another worker.")
         elif trial.size < attempt.size or _secure_room(turn, trial, attempt):
-            why = Why("Resized", f"It moves from size {attempt.size:g} to {trial.size:g}.")
-            turn.emit(records.AttemptOrdered(turn.now, trial.id, attempt.id, "pause", why))
+            turn.emit(records.AttemptOrdered(turn.now, trial.id, attempt.id, "pause", _moves(trial, attempt)))
+
+
+def _moves(trial: Trial, attempt: Attempt) -> Why:
+    return Why("Resized", f"It moves from size {attempt.size:g} to {trial.size:g}.")
 
 
 def resize_due(state: SweepState, attempt: Attempt) -> float | None:

@@ -30,6 +30,7 @@ def _assigned(state: SweepState, record: records.AttemptAssigned) -> None:
     step = resume_from[0].step if resume_from else 0
     spans = [Span(record.at, record.size, step)]
     attempt = fold.attempt = Attempt(record.attempt, trial.id, fold.index, record.workers, spans, resume_from, step)
+    fold.last_group = record.workers if len(record.workers) > 1 else ()
     trial.attempts.append(attempt)
     state.attempts.append(attempt)
     state.live_attempts[attempt.id] = attempt
@@ -85,9 +86,10 @@ def _time(state: SweepState, trial: Trial, attempt: Attempt, record: records.Ste
 
 
 def _saved(state: SweepState, record: records.CheckpointSaved) -> None:
-    trial = state.trials[record.trial]
+    attempt, trial = state.attempts[record.attempt], state.trials[record.trial]
     checkpoint = Checkpoint(record.name, record.step)
-    trial.folds[state.attempts[record.attempt].fold].checkpoints.append(checkpoint)
+    trial.folds[attempt.fold].checkpoints.append(checkpoint)
+    attempt.saved = (*(each for each in attempt.saved if each.step == record.step), checkpoint)
     earned = (record.attempt, record.step) == (trial.score_attempt, trial.score_step) and not record.partial
     if earned and trial.score_checkpoint is None:
         trial.score_checkpoint = checkpoint
@@ -123,6 +125,7 @@ def _ended(state: SweepState, record: records.AttemptEnded) -> None:
     trial.folds[attempt.fold].attempt = None
     for worker in attempt.workers:
         del state.workers[worker].attempts[attempt.id]
+    trial.metrics = record.metrics or trial.metrics
     trial.crashes += record.cause == "crashed"
     state.interruptions += record.cause == "interrupted"
 

@@ -26,6 +26,8 @@ def _add_point(state: SweepState, trial: Trial, step: int, score: float, attempt
         unrank(state, trial)
         trial.score, trial.score_step, trial.score_attempt, trial.score_checkpoint = score, step, attempt, None
         rank(state, trial)
+    if not trial.is_alive:
+        return  # It ran on until its order arrived, and must not move the cut-offs of rungs that it had not earned.
     bracket = state.brackets[trial.bracket]
     while (index := len(trial.rung_scores)) < len(bracket.rungs) and bracket.rungs[index].step <= step:
         if state.spec.scheduler.algorithm == "median" and score != DIVERGED:
@@ -35,9 +37,8 @@ def _add_point(state: SweepState, trial: Trial, step: int, score: float, attempt
         else:
             trial.rung_scores.append(score)
         bracket.rungs[index].add(trial.entry(index))
-        if trial.is_alive:
-            bracket.short_of[index] -= 1
-            bracket.short_of[index + 1] += 1
+        bracket.short_of[index] -= 1
+        bracket.short_of[index + 1] += 1
 
 
 def _standing(state: SweepState, trial: Trial) -> tuple[bool, float, int] | None:

@@ -44,6 +44,8 @@ def _spec_changed(state: SweepState, record: records.SpecChanged) -> None:
     state.edited_since_ending = state.ending is not None
     if state.spec.budget != before.budget:
         state.closed = None
+    for worker in state.workers.values():
+        worker.outdated |= state.spec.template != before.template
     _set_clock(state, record.at)
 
 

@@ -4,8 +4,10 @@ A barrier is a count of the members that may still arrive, read from the state e
 ends early stops being waited for, so no order of events can leave a bracket stuck.
 """
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from hypersweep_operator.core.ladder import Bracket
 from hypersweep_operator.core.records import Why
@@ -16,25 +18,22 @@ from hypersweep_operator.core.state import SweepState, Trial
 
 @dataclass(frozen=True)
 class Hyperband(Scheduler):
-    promote_early: bool = False
-    """Fluid's rule: let a trial through the barrier once no outcome of the others could keep it back."""
+    fluid: bool = False
+    """Fluid's rules: a trial passes a barrier once nothing could keep it back, and the slowest resumes first."""
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
         if not new_rungs:
             return None
         rung, bracket = new_rungs[-1], state.brackets[trial.bracket]
-        if why := self._passes(state, trial, rung):
-            return Verdict("promote", rung, why)
+        if self._passes(state, trial, rung):
+            return Verdict("promote", rung, _explain_passing(state, trial, rung))
         reason = "AtBarrier" if _awaited(state, bracket, rung) else "MissedCutoff"
         return Verdict("pause", rung, explain_rank(state, trial, rung, _places(state, bracket, rung), reason))
 
     def work(self, state: SweepState, now: float) -> Iterator[Work]:
         for _, bracket in sorted(state.open_brackets.items()):
             for rung in reversed(range(len(bracket.rungs))):
-                for _, member in bracket.rungs[rung].paused:
-                    if not (why := self._passes(state, state.trials[member], rung)):
-                        break
-                    yield Resume(state.trials[member], why)
+                yield from self._resumes(state, bracket, rung)
         unfilled = _unfilled(state, state.brackets[-1]) if state.brackets else 0
         if unfilled:
             yield Create(len(state.brackets) - 1, unfilled)
@@ -48,16 +47,33 @@ class Hyperband(Scheduler):
             for rung, here in enumerate(bracket.rungs):
                 if here.paused and not _awaited(state, bracket, rung):
                     places = _places(state, bracket, rung)
-                    losers = (state.trials[entry[1]] for entry in here.paused if here.rank(entry) >= places)
+                    winners = bisect_left(here.paused, places, key=here.rank)
+                    losers = (state.trials[member] for _, member in here.paused[winners:])
                     cut += [(trial, explain_rank(state, trial, rung, places, "MissedCutoff")) for trial in losers]
         return cut
 
-    def _passes(self, state: SweepState, trial: Trial, rung: int) -> Why | None:
+    def _resumes(self, state: SweepState, bracket: Bracket, rung: int) -> Iterator[Resume]:
+        here = bracket.rungs[rung]
+        if not here.paused:
+            return
+        paused = (state.trials[member] for _, member in here.paused)
+        passing: Iterable[Trial] = takewhile(lambda trial: self._passes(state, trial, rung), paused)
+        if self.fluid:
+            passing = sorted(passing, key=lambda trial: -(state.timings.step_seconds(trial.paces) or 0))
+        for trial in passing:
+            yield Resume(trial, _explain_passing(state, trial, rung))
+
+    def _passes(self, state: SweepState, trial: Trial, rung: int) -> bool:
         bracket = state.brackets[trial.bracket]
-        awaited, places = _awaited(state, bracket, rung), _places(state, bracket, rung)
-        if (awaited and not self.promote_early) or bracket.rungs[rung].rank(trial.entry(rung)) + awaited >= places:
-            return None
-        return explain_rank(state, trial, rung, places, "CertainToPass" if awaited else "MetCutoff")
+        awaited = _awaited(state, bracket, rung)
+        certain = bracket.rungs[rung].rank(trial.entry(rung)) + awaited < _places(state, bracket, rung)
+        return certain and (self.fluid or not awaited)
+
+
+def _explain_passing(state: SweepState, trial: Trial, rung: int) -> Why:
+    bracket = state.brackets[trial.bracket]
+    reason = "CertainToPass" if _awaited(state, bracket, rung) else "MetCutoff"
+    return explain_rank(state, trial, rung, _places(state, bracket, rung), reason)
 
 
 def _planned(bracket: Bracket, rung: int) -> int:

@@ -39,12 +39,16 @@ class HyperSched(Scheduler):
             cutoff = _cutoff(state, trial, rung, first_visit=rung in new_rungs)
             if cutoff is not None and trial.rung_scores[rung] < cutoff:
                 why = _explain(state, trial, rung, cutoff, "MissedCutoff" if rung in new_rungs else "Evicted")
-                return Verdict("pause" if self.ablation.pausing and not state.closed else "stop", rung, why)
+                return Verdict("pause" if self._may_return(state) else "stop", rung, why)
         if not new_rungs:
             return None
         rung = new_rungs[-1]
         cutoff = _cutoff(state, trial, rung, first_visit=True)
         return Verdict("promote", rung, _explain(state, trial, rung, cutoff, "Speculated"))
+
+    def _may_return(self, state: SweepState) -> bool:
+        # Once the entrance is closed, a pause becomes a stop, but for the last trial standing.
+        return self.ablation.pausing and (not state.closed or len(state.active) == 1)
 
     def work(self, state: SweepState, now: float) -> Iterator[Work]:
         if state.closed:
