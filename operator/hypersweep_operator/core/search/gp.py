@@ -108,7 +108,7 @@ def _warped(scores: Floats) -> Floats:
     gaps = halves.max() - halves
     behind = gaps[(gaps > 0) & np.isfinite(scores)]
     if not len(behind):
-        return -np.sign(gaps)
+        return np.where(gaps > 0, -1.0, 0.0)
     bend = min(np.quantile(behind[:16], 0.25, method="lower"), np.quantile(behind, 0.75, method="lower"))
     widest = min(float(behind.max()), _WIDEST_GAP * float(bend))
     warped: Floats = -np.log1p(np.minimum(gaps, widest) / bend)

@@ -17,6 +17,7 @@ from hypersweep_operator.core.search.space import Space, fill_absent
 
 _RANDOM_TRIALS = 10
 _MOST_RESULTS = 300
+_MOST_VALUES = 9000
 _MOST_PENDING = 64
 _PROPOSALS = 4
 
@@ -28,7 +29,8 @@ def propose(question: Question, space: Space, rng: np.random.Generator) -> Itera
     history = history_of(question, space)
     if not history.can_teach(_RANDOM_TRIALS):
         return
-    rows = history.sample(_MOST_RESULTS)
+    # Optuna checks and copies each value of each trial, so a wide space affords fewer trials.
+    rows = history.sample(min(_MOST_RESULTS, _MOST_VALUES // len(space)))
     distributions: dict[str, BaseDistribution] = {side.name: FloatDistribution(0, 1) for side in space.dimensions}
     for choice in space.choices.values():
         distributions[choice.name] = CategoricalDistribution(choice.centres.tolist())
