@@ -171,11 +171,13 @@ class Attempt:
             if kind == "started":
                 self._can_pause = bool(message.get("canPause"))
                 self._resumed = self._resumed or bool(message.get("fromStep"))
+                self._reports.pass_step(message.get("fromStep") or 0)
             self._host.outbox.put({**message, "attempt": self._assignment.id})
 
     def _on_report(self, report: dict[str, Any]) -> None:
         if self._settings.metric not in report["metrics"]:
             self._missing.saw(report["metrics"], report["step"], counts_epochs=False)
+            self._reports.pass_step(report["step"])
             if report.get("checkpoint"):
                 self._on_message({"kind": "checkpoint", "name": report["checkpoint"], "step": report["step"]})
             return

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import queue
+import re
 import threading
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Callable
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 _LOG_HEAD_BYTES = 8 * 2**20
 _LOG_TAIL_BYTES = 2**20
 _UPLOAD_SECONDS = 30.0
+# What a script writes in ${outputDir} is its own, even if it is named like a checkpoint.
+_OUTPUT = re.compile(r"trial-\d+/output")
 
 
 class Files:
@@ -40,9 +43,9 @@ class Files:
 
     def local_path(self, name: str) -> str | None:
         """Where a name is on this machine, if the storage is a folder. Loads no object store's driver."""
-        if self.root is None or "://" in self.root.removeprefix("file://"):
+        if self.root is None or "://" in self.root:
             return None
-        return os.path.abspath(os.path.join(self.root.removeprefix("file://"), name))
+        return os.path.abspath(os.path.join(self.root, name))
 
     def upload(self, path: str, name: str) -> None:
         """Copies a file to the storage, as it is when its turn comes."""
@@ -64,7 +67,12 @@ class Files:
     def keep_only(self, names: Collection[str]) -> None:
         """Deletes all of the sweep's other checkpoints."""
         self.failed = False
-        self._add("prune checkpoints", lambda storage: _remove(set(storage.checkpoints()) - set(names), storage))
+        kept = set(names)
+
+        def prune(storage: Storage) -> None:
+            _remove([name for name in storage.checkpoints() if name not in kept and not _OUTPUT.match(name)], storage)
+
+        self._add("prune checkpoints", prune)
 
     def _add(self, purpose: str, chore: Callable[[Storage], None]) -> None:
         if self.root is not None:

@@ -26,6 +26,7 @@ class Reports:
         self._attempt = attempt
         self._settings = settings
         self._outbox = outbox
+        self._step = 0
         self._peak: dict[str, Any] | None = None
         self._held: deque[dict[str, Any]] = deque()
 
@@ -38,12 +39,12 @@ class Reports:
         """Queues a report for `release`."""
         if len(self._held) >= _HELD:
             self._held = deque(islice(self._held, 1, None, 2))
-        self._held.append(report)
+        self._held.append(self._spanning(report))
 
     def release(self, until: int | None) -> None:
         """Sends held reports, up to the first that needs a verdict."""
         while self._held and (until is None or self.last is None or self.last["step"] < until):
-            self.send(self._held.popleft(), until)
+            self._send(self._held.popleft(), until)
 
     def drop_held(self) -> None:
         """Forgets what the script did after the step at which it was stopped."""
@@ -51,6 +52,17 @@ class Reports:
 
     def send(self, report: dict[str, Any], until: int | None) -> None:
         """Sends a report that holds the objective."""
+        self._send(self._spanning(report), until)
+
+    def pass_step(self, step: int) -> None:
+        """The script has restored this step, or reported it without the objective."""
+        self._step = max(self._step, step)
+
+    def _spanning(self, report: dict[str, Any]) -> dict[str, Any]:
+        steps, self._step = max(1, report["step"] - self._step), report["step"]
+        return {"steps": steps, **report}
+
+    def _send(self, report: dict[str, Any], until: int | None) -> None:
         step, objective = report["step"], self._settings.metric
         named = {objective: report["metrics"][objective], **report["metrics"]}
         metrics = {

@@ -63,8 +63,9 @@ class Worker:
         return self._exit_code or int(self._last_pruning and host.files.failed)
 
     def say(self, message: str) -> None:
-        """Writes a line of the agent's own among the script's."""
-        self._host.console.write(f"hypersweep: {message}\n".encode(errors="replace"))
+        """Writes a line of the agent's own. The script's output, all of it, goes to standard output."""
+        with contextlib.suppress(OSError):
+            os.write(2, f"hypersweep: {message}\n".encode(errors="replace"))
 
     def on_orders(self, orders: Orders, acknowledged: list[Entry]) -> None:
         """Takes a reply of the operator, which may have been overtaken by another."""

@@ -27,11 +27,16 @@ _PROGRESS = re.compile(r"(?<![\w/.])(\d{1,12}) ?/ ?(\d{1,12})(?![\d/])|\b(?i:bat
 
 
 class Count(NamedTuple):
-    """A line's epoch or step. `number` is an int only if it was written as one."""
+    """A line's epoch or step. `number` is an int only if it was written as one.
+
+    An epoch, or what the sweep names in its place, also holds for the lines that follow. One that is not `sure` could
+    be a setting, as in a script's dump of its arguments.
+    """
 
     number: float
     total: int | None
     is_epoch: bool
+    sure: bool
 
 
 class Line(NamedTuple):
@@ -40,6 +45,7 @@ class Line(NamedTuple):
     metrics: dict[str, float]
     position: Count | None
     provisional: bool
+    ends_bar: bool = False
 
 
 class Formats:
@@ -65,8 +71,8 @@ class Formats:
         self._keyword = (step_name or "epoch").lower()
 
     def may_matter(self, text: str) -> bool:
-        """A quick test that passes every line with the objective or an epoch."""
-        if self._pattern and self._pattern.search(text):
+        """A quick test that passes any text with the objective or an epoch."""
+        if self._pattern and any(map(self._pattern.search, text.splitlines())):
             return True
         return self._objective in text or self._keyword in text.lower()
 
@@ -76,22 +82,24 @@ class Formats:
         count, rest = self._count(text)
         if bar and not count and (self._keyword in text[: bar.start()].lower() or int(bar["total"]) == self._max_steps):
             # A bar over the epochs shows the values of those that it has counted.
-            count = Count(int(bar["count"]), int(bar["total"]), True) if int(bar["count"]) else None
+            count = Count(int(bar["count"]), int(bar["total"]), True, True) if int(bar["count"]) else None
             return Line(self._metrics(text) if count else {}, count, True)
         provisional = drawn_over or bar is not None
         if not provisional and (count is None or count.is_epoch):
             # Accuracy: 9900/10000 is a value, not a position.
             progress = _PROGRESS.search(self._literal.sub("", rest))
             provisional = progress is not None and (progress[1] is None or int(progress[1]) < int(progress[2]))
-        return Line(self._metrics(text), count, provisional)
+        return Line(self._metrics(text), count, provisional, bar is not None and not drawn_over)
 
     def _count(self, text: str) -> tuple[Count | None, str]:
         for counter in self._counters:
             if match := counter.search(text):
                 number = int(match["number"]) if match["number"].isdecimal() else float(match["number"])
                 total = int(match["total"]) if match["total"] else None
-                is_epoch = counter is self._counters[0] and "epoch" in self._keyword
-                return Count(number, total, is_epoch), text[: match.start()] + text[match.end() :]
+                sure = bool(self._step_name or number <= 1 or total or not re.search("[=:]", match[0]))
+                return Count(number, total, counter is self._counters[0], sure), text[: match.start()] + text[
+                    match.end() :
+                ]
         return None, text
 
     def _metrics(self, text: str) -> dict[str, float]:

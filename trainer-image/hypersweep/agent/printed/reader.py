@@ -11,7 +11,7 @@ from typing import Any, Callable
 from hypersweep.agent.loop import Loop
 from hypersweep.agent.orders import Settings
 from hypersweep.agent.printed.formats import Formats
-from hypersweep.agent.printed.lines import Lines
+from hypersweep.agent.printed.lines import Lines, split_lines
 from hypersweep.agent.printed.missing import MissingObjective
 from hypersweep.agent.printed.steps import Steps
 
@@ -38,6 +38,7 @@ class Reader:
         self._loop = loop
         self._objective = settings.metric
         self._missing = missing
+        self._counts_epochs = "epoch" in (settings.step_name or "epoch").lower()
         self._lines = Lines()
         self._formats = Formats(settings.metric, settings.pattern, settings.step_name, settings.max_steps)
         self._steps = Steps(settings.metric, on_report)
@@ -71,7 +72,10 @@ class Reader:
     def _feed(self, chunk: bytes) -> None:
         now = time.monotonic()
         self._noise_until = max(self._noise_until, now)
-        for text, drawn_over in self._lines.feed(chunk):
+        lines = self._lines.feed(chunk)
+        if self._noise_until > now + 0.9 and not self._formats.may_matter(lines):
+            return
+        for text, drawn_over in split_lines(lines):
             if not self._formats.may_matter(text):
                 if self._noise_until > now + 1:
                     continue
@@ -86,7 +90,7 @@ class Reader:
         line = self._formats.read(text, drawn_over)
         self._steps.take(line)
         if self._objective not in line.metrics:
-            self._missing.saw(line.metrics, self._steps.step, counts_epochs=True)
+            self._missing.saw(line.metrics, self._steps.step, counts_epochs=self._counts_epochs)
             return
         self._missing.found()
         self._loop.cancel(self._steps.settle)

@@ -20,13 +20,14 @@ class Steps:
 
     def __init__(self, objective: str, on_report: Callable[[dict[str, Any]], None]) -> None:
         self.step = 0
-        self.counts_epochs = False
+        self._counts_epochs = False
         self._objective = objective
         self._on_report = on_report
         self._counted = False
         self._offset = 0
         self._total: int | None = None
         self._whole = True
+        self._bar_ended = False
         self._metrics: dict[str, float] = {}
         self._values = 0
         self._most_values = 0
@@ -41,10 +42,17 @@ class Steps:
     def take(self, line: Line) -> None:
         """Takes the next line."""
         has_objective = self._objective in line.metrics
-        if line.position and self._is_clock(line.position, has_objective) and not self._advance(line.position, line.metrics):
+        if (
+            line.position
+            and self._is_clock(line.position, has_objective)
+            and not self._advance(line.position, line.metrics)
+        ):
             return
         if has_objective and not self._counted:
-            self.step = self._reported + 1
+            if self._values or (self._bar_ended and line.provisional):
+                self._report()
+                self._metrics, self._values = {}, 0
+            self.step, self._bar_ended = self._reported + 1, line.ends_bar
         if has_objective and line.provisional and self._values:
             return
         repeated = has_objective and repr(self._metrics.get(self._objective)) == repr(line.metrics[self._objective])
@@ -57,12 +65,15 @@ class Steps:
         if line.provisional:
             return
         if not self._counted:
-            self._report()
-            self._metrics = {}
+            self._values = 1
+            # The first may be a score from before training, in which case an epoch's number is yet to come.
+            if self._reported:
+                self._report()
+                self._metrics, self._values = {}, 0
             return
         # Each rank of a launcher may print the same line.
         self._values += not (repeated and self._values)
-        if self._whole and (self._most_values == 1 or (not self.counts_epochs and not self._most_values)):
+        if self._whole and (self._most_values == 1 or (not self._counts_epochs and not self._most_values)):
             self._report()
 
     def settle(self) -> None:
@@ -76,22 +87,18 @@ class Steps:
             self._report(final=completed)
 
     def _is_clock(self, count: Count, has_objective: bool) -> bool:
-        if self.counts_epochs and not count.is_epoch:
+        if self._counts_epochs and not count.is_epoch:
             return False
-        if has_objective or self._counted:
-            return True
-        # A script's dump of its settings may well hold epoch=90.
-        return count.is_epoch and (count.number <= 1 or count.total is not None)
+        return has_objective or self._counted or (count.is_epoch and count.sure)
 
     def _advance(self, count: Count, metrics: dict[str, float]) -> bool:
-        if count.is_epoch and not self.counts_epochs:
-            self.counts_epochs, self._counted = True, False
+        if count.is_epoch and not self._counts_epochs:
+            self._counts_epochs, self._counted = True, False
         if not self._counted:
             self._counted = True
             # Transformers counts the epochs that are done, so its 0 is before the first.
             self._offset = int(count.number == 0 and isinstance(count.number, int) and "eval_runtime" not in metrics)
-            self.step = 0
-            self._metrics = {}
+            self.step, self._metrics, self._values = 0, {}, 0
         self._whole = count.number == int(count.number)
         if not self._whole:
             self._offset = 0

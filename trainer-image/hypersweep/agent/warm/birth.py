@@ -34,6 +34,8 @@ def parent_command(
     scratch: str | None = None,
 ) -> tuple[list[str], dict[str, str]]:
     """The parent's command and variables. It deletes `scratch` when it exits."""
+    # A macro has a value only in an attempt.
+    environment = {name: value for name, value in environment.items() if "${" not in value}
     brief = {
         "listener": listener.fileno(),
         "program": program._replace(arguments=[]),

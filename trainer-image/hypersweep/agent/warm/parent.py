@@ -31,8 +31,16 @@ class _Fork(NamedTuple):
 
 
 class _Parent:
-    def __init__(self, listener: socket.socket, preloaded: Preloaded, interpreter: str, fixed: dict[str, str]) -> None:
+    def __init__(
+        self,
+        listener: socket.socket,
+        inherited: set[int],
+        preloaded: Preloaded,
+        interpreter: str,
+        fixed: dict[str, str],
+    ) -> None:
         self._listener = listener
+        self._inherited = inherited
         self._preloaded = preloaded
         self._interpreter = interpreter
         self._fixed = fixed
@@ -94,16 +102,16 @@ class _Parent:
         null = os.open(os.devnull, os.O_RDONLY)
         for source, target in ((null, 0), (output, 1), (output, 2)):
             os.dup2(source, target)
-        os.close(null)
-        os.close(output)
+        for descriptor in (null, output, *self._inherited):
+            os.close(descriptor)
         os.chdir(request["folder"])
         for name in os.environ.keys() - request["environment"].keys():
             del os.environ[name]
         os.environ.update(request["environment"])
         # Only now can the agent signal this process's group.
         connection.sendall(b'{"pid": %d}\n' % os.getpid())
-        for inherited in (connection, self._listener, *(fork.connection for fork in self._forks.values())):
-            inherited.close()
+        for each in (connection, self._listener, *(fork.connection for fork in self._forks.values())):
+            each.close()
 
     def _reap(self) -> None:
         for pid, code in reap():
@@ -130,6 +138,9 @@ def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     listener = socket.socket(fileno=brief["listener"])
     listener.set_inheritable(False)
+    # Such as the lock on a local run's journal. The listing's own descriptor is gone by the time that it is checked.
+    descriptors = {int(name) for name in os.listdir("/proc/self/fd") if os.path.lexists(f"/proc/self/fd/{name}")}
+    inherited = descriptors - {0, 1, 2, listener.fileno()}
     program = Program(*brief["program"])
     try:
         # Imports make few cycles. Frozen, their objects cost no fork a collection, nor a copy of their pages.
@@ -140,7 +151,7 @@ def main() -> NoReturn:
         if hazard := preloaded.hazard():
             print(f"hypersweep: a module of spec.workers.preload {hazard}, so trials start cold.", file=sys.stderr)
         else:
-            _Parent(listener, preloaded, program.interpreter, brief["fixed"]).serve()
+            _Parent(listener, inherited, preloaded, program.interpreter, brief["fixed"]).serve()
     finally:
         if brief["scratch"]:
             shutil.rmtree(brief["scratch"], ignore_errors=True)

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import threading
+import weakref
 from pathlib import Path
 from typing import Callable
 
@@ -30,6 +31,7 @@ class Preloaded:
     """The modules that every fork starts with."""
 
     def __init__(self, program: Program, names: list[str] | None) -> None:
+        self._failures: list[str] = []
         for name in _OURS:
             importlib.import_module(name)
         first = first_path_entry(program)
@@ -39,10 +41,13 @@ class Preloaded:
                 importlib.import_module(name)
             except (Exception, SystemExit) as error:
                 if names is not None:
-                    print(f"hypersweep: cannot preload {name} of spec.workers.preload: {error!r}", file=sys.stderr)
+                    self._failures.append(f"hypersweep: cannot preload {name} of spec.workers.preload: {error!r}")
         for entry in first:
             sys.path.remove(entry)
         self._thread_setters = _thread_setters()
+        # What the imports made is not a fork's to clean up, and torch's libraries would take 50 ms at each exit.
+        for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+            finalizer.atexit = False
 
     def hazard(self) -> str | None:
         """What the imports did that a fork would not survive."""
@@ -54,6 +59,8 @@ class Preloaded:
 
     def refresh(self) -> None:
         """In a fork: draws new seeds, and follows the thread counts of its own variables."""
+        for failure in self._failures:
+            print(failure, file=sys.stderr)
         if "numpy.random" in sys.modules:
             sys.modules["numpy.random"].seed()
         for variable, setter in self._thread_setters:
