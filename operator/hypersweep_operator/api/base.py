@@ -1,9 +1,11 @@
 """What every model of the resource shares."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 GROUP = "hypersweep.dev"
@@ -62,6 +64,17 @@ def _check_duration(text: str) -> str:
     return text
 
 
+def _read_time(value: object) -> object:
+    """As strict as the API server. pydantic alone would also take a count of seconds."""
+    if not isinstance(value, str):
+        return value
+    if re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)", value):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
+    raise FieldError("", f"is {value!r}, but must be a time with its zone, such as 2030-01-31T08:00:00Z.")
+
+
+Time = Annotated[AwareDatetime, BeforeValidator(_read_time)]
 Duration = Annotated[
     str, Field(max_length=32, json_schema_extra={"pattern": DURATION_PATTERN}), AfterValidator(_check_duration)
 ]

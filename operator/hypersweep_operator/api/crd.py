@@ -7,6 +7,7 @@ import yaml
 
 from hypersweep_operator.api.base import GROUP, VERSION
 from hypersweep_operator.api.manifest import HyperSweep
+from hypersweep_operator.api.reference import REFERENCE, with_tables
 from hypersweep_operator.api.rules import all_rules
 from hypersweep_operator.api.schema import OPAQUE, Schema, editor_schema, section_schema
 
@@ -113,6 +114,8 @@ def _dump(crd: Schema) -> str:
 def main() -> None:
     if not Path("operator/hypersweep_operator").is_dir():
         raise SystemExit("Run this in the root of a checkout.")
+    reference = Path(REFERENCE)
+    reference.write_text(with_tables(reference.read_text(encoding="utf-8")), encoding="utf-8")
     for name, text in generated_files().items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""YAML read as kubectl reads it, so that a manifest means the same in a local run as on a cluster.
+"""YAML as kubectl reads it, so that a manifest means the same in a local run as on a cluster.
 
 PyYAML's own loader disagrees with kubectl about `1e-4`, `y`, `1:30`, dates, keys and the order of merges, and it
 expands aliases without bound. So values are built here, from its parser's events.
@@ -63,6 +63,23 @@ def read_documents(data: bytes, *, letters_are_booleans: bool = True) -> Documen
         raise ManifestError(f"Byte {error.position} is not text ({error.reason}): save the file as UTF-8.") from None
 
 
+def write_document(value: Any) -> str:
+    """YAML that kubectl and PyYAML both read back as the value."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        ambiguous = not isinstance(_scalar(text, _WORDS | _LETTERS), str)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if ambiguous else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
 class _Builder:
     def __init__(self, events: Iterator[yaml.Event], letters_are_booleans: bool) -> None:
         self._events = events
@@ -90,7 +107,7 @@ class _Builder:
             return node
         if isinstance(event, yaml.ScalarEvent):
             typed = event.tag in _TYPED or (event.tag is None and not event.style)
-            node = _Node(self._scalar(event.value) if typed else event.value, len(event.value) + 2)
+            node = _Node(_scalar(event.value, self._words) if typed else event.value, len(event.value) + 2)
         else:
             children = [(each, self._node(each, depth + 1)) for each in self._until_end()]
             is_list = isinstance(event, yaml.SequenceStartEvent)
@@ -115,15 +132,6 @@ class _Builder:
             raise _error(event.start_mark, f"aliases expand to more than {limits.FILE_BYTES // 2**20} MiB: use fewer")
         return node
 
-    def _scalar(self, text: str) -> Any:
-        if text in self._words:
-            return self._words[text]
-        digits = text if text.startswith(("_", "._")) else text.replace("_", "")
-        if (match := _INTEGER.fullmatch(digits)) and len(digits) <= 67:
-            number = int(digits, 8 if match["octal"] else 0)
-            return number if -(2**63) <= number < 2**63 else float(number)
-        return float(digits) if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)) else text
-
     def _mapping(self, children: list[tuple[Any, _Node]]) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         written = set()
@@ -145,6 +153,16 @@ class _Builder:
             written.add(name)
             mapping[name] = node.value
         return mapping
+
+
+def _scalar(text: str, words: dict[str, Any]) -> Any:
+    if text in words:
+        return words[text]
+    digits = text if text.startswith(("_", "._")) else text.replace("_", "")
+    if (match := _INTEGER.fullmatch(digits)) and len(digits) <= 67:
+        number = int(digits, 8 if match["octal"] else 0)
+        return number if -(2**63) <= number < 2**63 else float(number)
+    return float(digits) if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)) else text
 
 
 def _error(mark: Any, problem: str) -> ManifestError:

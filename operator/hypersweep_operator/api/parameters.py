@@ -102,7 +102,7 @@ class Parameter(Model):
 
     def _check_choices(self) -> None:
         for name in ("log", "step", "mean", "stddev", "alpha", "beta"):
-            if getattr(self, name):
+            if getattr(self, name) is not None and getattr(self, name) is not False:
                 raise FieldError(name, "applies only to a range: remove it, or give min and max.")
         try:
             count = len(self.choices or ())

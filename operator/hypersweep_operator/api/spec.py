@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from hypersweep_operator.api import limits
-from hypersweep_operator.api.base import Duration, FieldError, Model
+from hypersweep_operator.api.base import Duration, FieldError, Model, Time
 from hypersweep_operator.api.parameters import Parameter
 
 SearchName = Literal["auto", "random", "grid", "bohb", "tpe", "gp", "genetic"]
@@ -85,7 +85,7 @@ class Budget(Model):
     """How many trials may start. Those that have started still finish."""
     duration: Duration | None = None
     """How long the sweep may run, such as 30m. Time spent suspended or finished does not count."""
-    deadline: AwareDatetime | None = None
+    deadline: Time | None = None
     """When the sweep must end, such as 2030-01-31T08:00:00Z."""
     gpu_hours: float | None = Field(default=None, gt=0)
     """Hours of the pool's resource, counted while pods hold it: start-up and lost work too, waiting not."""

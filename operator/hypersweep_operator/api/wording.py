@@ -21,7 +21,6 @@ _EXPECTED = {
     "dict": "a mapping, such as {key: value}",
     "model": "a mapping, such as {key: value}",
     "datetime": "a time with its zone, such as 2030-01-31T08:00:00Z",
-    "timezone": "a time with its zone, such as 2030-01-31T08:00:00Z",
 }
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 

@@ -5,13 +5,18 @@ import sys
 import typer
 
 from hypersweep_operator.api.base import UserError
-from hypersweep_operator.cli import results, run
+from hypersweep_operator.cli import init, results, run, validate
+from hypersweep_operator.cli.importers.command import import_file
 
 app = typer.Typer(
     help="Elastic hyperparameter search: the best model that a pool of GPUs can train by a deadline.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.command()(init.init)
+app.command()(validate.validate)
+app.command("import")(import_file)
+app.command()(init.schema)
 app.command()(run.run)
 app.command()(results.trials)
 app.command()(results.best)

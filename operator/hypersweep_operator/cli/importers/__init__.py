@@ -1,0 +1,1 @@
+"""`hypersweep import`: the sweep files of other tools as HyperSweep manifests."""

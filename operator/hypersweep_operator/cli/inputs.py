@@ -1,0 +1,18 @@
+"""Files that users name on the command line."""
+
+import sys
+from pathlib import Path
+
+from hypersweep_operator.api import limits
+from hypersweep_operator.api.base import UserError
+
+
+def read_input(file: Path) -> bytes:
+    """The file, or standard input for `-`. Just enough is read for the parser to refuse one that is too large."""
+    try:
+        if str(file) == "-":
+            return sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+        with file.open("rb") as stream:
+            return stream.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read {file}: {error.strerror}.") from None

@@ -1,0 +1,71 @@
+"""`hypersweep validate`: check a manifest, and show what it will do."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from hypersweep_operator.api.spec import SweepSpec
+
+_RUNGS_SHOWN = 10
+
+
+def validate(file: Annotated[Path, typer.Argument(help="A manifest, or - for standard input.")]) -> None:
+    """Check a manifest and show its rungs."""
+    from hypersweep_operator.api.checks.advice import advice
+    from hypersweep_operator.api.documents import read_documents
+    from hypersweep_operator.api.manifest import load_manifests
+    from hypersweep_operator.api.wording import plain
+    from hypersweep_operator.cli.inputs import read_input
+
+    data = read_input(file)
+    for warning in read_documents(data).warnings:
+        typer.echo(f"warning: {warning}", err=True)
+    for sweep in load_manifests(data):
+        typer.echo(f"{sweep.metadata.name} is valid.")
+        for label, text in _plan(sweep.spec):
+            typer.echo(f"  {label:<11}{plain(text, 400)}")
+        for warning in advice(sweep.spec):
+            typer.echo(f"warning: {warning}", err=True)
+
+
+def _plan(spec: "SweepSpec") -> Iterator[tuple[str, str]]:
+    from hypersweep_operator.api.grid import grid_size
+    from hypersweep_operator.core.sizes import is_elastic, largest, smallest
+
+    objective, budget, pool = spec.objective, spec.budget, spec.resources
+    yield "Objective", f"{objective.direction} {objective.metric}, by each trial's {objective.scoring} value"
+    points = grid_size(spec.parameters) if spec.search.algorithm == "grid" else None
+    folds = f", {spec.folds} folds each" if spec.folds > 1 else ""
+    yield "Search", f"{spec.search.algorithm} over {', '.join(sorted(spec.parameters))}{folds}"
+    ends = [
+        (points, "grid points: {:,}"),
+        (budget.trials, "trials: {:,}"),
+        (budget.duration, "duration: {}"),
+        (budget.deadline and budget.deadline.isoformat(), "deadline: {}"),
+        (budget.gpu_hours, "hours of the resource: {:g}"),
+        (objective.target, "target: {:g}"),
+    ]
+    yield "Ends at", "; ".join(form.format(value) for value, form in ends if value is not None)
+    sizes = f" to {largest(pool):g} (policy {pool.policy})" if is_elastic(pool) else ""
+    yield "Pool", f"{pool.total} {pool.name}; each trial has {smallest(pool):.3g}{sizes}"
+    yield "Scheduler", spec.scheduler.algorithm
+    yield from _rungs(spec)
+
+
+def _rungs(spec: "SweepSpec") -> Iterator[tuple[str, str]]:
+    from hypersweep_operator.core.ladder import brackets
+
+    for number, shape in enumerate(brackets(spec), 1):
+        if shape.trials is not None:
+            rounds = zip(shape.trials, shape.steps, strict=True)
+            yield f"Bracket {number}", ", then ".join(f"{trials:,} to step {step}" for trials, step in rounds)
+        elif not shape.steps:
+            yield "Rungs", "none: each trial runs until its script ends"
+        elif spec.scheduler.max_steps is None:
+            yield "Rungs", f"{', '.join(map(str, shape.steps[:5]))}, and so on until the script ends"
+        else:
+            steps = list(map(str, shape.steps))
+            yield "Rungs", ", ".join(steps if len(steps) <= _RUNGS_SHOWN else [*steps[:5], "...", *steps[-2:]])

@@ -1,0 +1,76 @@
+import json
+
+import pytest
+import yaml
+
+from hypersweep_operator.api.documents import read_documents, write_document
+from hypersweep_operator.api.manifest import ManifestError, load_manifests
+from tests.api.cases import SCALARS, STRUCTURES, TYPED, manifest
+
+OTHER = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+TOWER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200))
+
+
+def test_values_mean_what_they_mean_to_kubectl():
+    spec = load_manifests(TYPED.encode())[0].spec
+    assert json.dumps(spec.parameters["typed"].values) == json.dumps([*SCALARS.values(), *STRUCTURES.values()])
+    assert (spec.parameters["lr"].log, spec.budget.trials, spec.budget.deadline.hour) == (True, 100, 8)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        TYPED.encode("utf-8-sig"),
+        TYPED.encode("utf-16"),
+        TYPED.replace("\n", "\r\n").encode(),
+        f"---\n# nothing\n---\n{OTHER}---\n{TYPED}...\n---\n".encode(),
+    ],
+    ids=["bom", "utf-16", "crlf", "among-others"],
+)
+def test_file_as_really_saved_gives_the_same_sweep(data):
+    assert load_manifests(data) == load_manifests(TYPED.encode())
+
+
+def test_json_list_gives_each_sweep_in_order():
+    data = json.dumps({"kind": "List", "items": [manifest("a"), manifest("b")]}, indent="\t").encode()
+    assert [sweep.metadata.name for sweep in load_manifests(data)] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no document with kind: HyperSweep"),
+        (OTHER, "no document with kind: HyperSweep"),
+        ("method: grid", "hypersweep import"),
+        (TYPED.replace("kind: HyperSweep", "kind: HyperSweeps"), "did you mean HyperSweep"),
+        (TYPED.replace("    lr:", "    y:"), "put the name in quotes"),
+        (TYPED.replace("max: 1,", "max: .inf,"), "spec.parameters.lr.max is inf"),
+        (f"{TYPED}---{TYPED.replace('1e-4', '0')}", "Sweep 2: spec.parameters.lr.min is 0"),
+        (f"{TYPED}      - {'[' * 40}{']' * 40}", "nested more than 32 deep"),
+        ("a:\n\tb: 1", "Line 2, column 1: .* not tabs"),
+        ("a: {{ value }}", "Line 1, column 5: .* cannot be a key"),
+        ("a: &a [*a]", "has no anchor before it"),
+        ("a: &a 1\n---\nb: *a", "has no anchor before it"),
+        ("<<: 1", "<< needs a mapping"),
+        ("a: \x01", "save the file as UTF-8"),
+        (BOMB, "aliases expand to more than 2 MiB"),
+        (TOWER, "nested more than 100 deep"),
+        ("[" * 1_000_000, "nested more than 100 deep|nesting depth"),
+        ("- " * 200, "nested more than 100 deep"),
+        ("#" * (2**21 + 1), "larger than 2 MiB"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_unusable_file_is_refused_with_its_cause(text, message):
+    with pytest.raises(ManifestError, match=message):
+        load_manifests(text.encode())
+
+
+def test_key_given_twice_is_pointed_out():
+    assert read_documents(b"a: 1\nb: 1\na: 2").warnings == ["Line 3: a is given twice, and only the last counts."]
+
+
+def test_written_text_is_still_text_when_read():
+    value = {text: [text, 1e-5] for text in (*SCALARS, "<<", "", "a: b", "${args}")}
+    assert read_documents(write_document(value).encode()).values == [value] == [yaml.safe_load(write_document(value))]
