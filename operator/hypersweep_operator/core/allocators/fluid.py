@@ -1,5 +1,6 @@
 """Fluid-style water-filling, our reconstruction: widths in proportion to the work left before each trial's rung."""
 
+import heapq
 import math
 
 from hypersweep_operator.core import sizes
@@ -31,18 +32,16 @@ class Fluid(Allocator):
         return self._growth(room) if room.free > sizes.SLACK else self._shrinking(room)
 
     def _growth(self, room: Room) -> list[Resize]:
-        """Grow to save time. The longest trial also takes what rounding down has left over."""
+        """Grow to save time."""
         state, free = room.state, room.free
         all_work = _running_work(state) + _waiting_work(room, opening=False)
+        longest_first = sorted(room.resizable, key=lambda trial: -_work_left(state, trial))
+        shares = {each.id: max(each.size, _width(state, _work_left(state, each), all_work)) for each in longest_first}
+        if not room.waiting_trials:
+            _deal_remainder(state, shares, free - sum(shares[each.id] - each.size for each in longest_first))
         resizes = []
-        for rank, trial in enumerate(sorted(room.resizable, key=lambda trial: -_work_left(state, trial))):
-            work = _work_left(state, trial)
-            share = _width(state, work, all_work)
-            if rank == 0 and not room.waiting_trials:
-                others = (each for each in room.resizable if each is not trial)
-                owed = sum(max(0, _width(state, _work_left(state, each), all_work) - each.size) for each in others)
-                share = max(share, trial.size + free - owed)
-            size = _paying(state, min(share, trial.size + free))
+        for trial in longest_first:
+            size = _paying(state, min(shares[trial.id], trial.size + free))
             before, after = _seconds(state, trial, size)
             if size > trial.size and after < before and room.now >= state.grow_after:
                 why = Why("SavesTime", f"Its rung was expected in {after:.0f} s with the restart, not {before:.0f} s.")
@@ -74,6 +73,25 @@ def _width(state: SweepState, work: float, all_work: float) -> float:
     if least < 1 and state.timings.speedup(least) <= least:
         least = 1  # Packed trials were measured to get no more done than they would in turn.
     return _paying(state, width(work, all_work, resources.total, least, resources.total))
+
+
+def _deal_remainder(state: SweepState, shares: dict[int, float], remainder: float) -> None:
+    """What rounding down has left goes, a GPU at a time, to the trial that would end last."""
+    resources = state.spec.resources
+    most = _paying(state, resources.total)
+
+    def seconds(trial: int) -> float:
+        return _work_left(state, state.trials[trial]) / state.timings.speedup(sizes.fit(resources, shares[trial]))
+
+    queue = [(-seconds(trial), trial) for trial in shares]
+    heapq.heapify(queue)
+    while queue and remainder > sizes.SLACK:
+        _, trial = heapq.heappop(queue)
+        wider = math.floor(shares[trial]) + 1
+        if wider <= most and wider - shares[trial] <= remainder + sizes.SLACK:
+            remainder -= wider - shares[trial]
+            shares[trial] = wider
+            heapq.heappush(queue, (-seconds(trial), trial))
 
 
 def _paying(state: SweepState, wanted: float) -> float:

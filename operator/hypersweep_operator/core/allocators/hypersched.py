@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hypersweep_operator.core import sizes
 from hypersweep_operator.core.allocators import shares
 from hypersweep_operator.core.allocators.base import Allocator, Resize, Room, steps_at_size
+from hypersweep_operator.core.allocators.idle import make_room
 from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.schedulers.base import Resume, Work
 from hypersweep_operator.core.schedulers.hypersched import Ablation
@@ -30,6 +31,9 @@ class HyperSchedAllocator(Allocator):
 
     def resizes(self, room: Room) -> list[Resize]:
         state = room.state
+        # Trials grow once no other can start. A larger budget may let others in again.
+        if state.trials_left and room.scheduler.closing(state, room.now) is None and (shrunk := make_room(room)):
+            return shrunk
         ready = [each for each in room.resizable if each.id in room.reporters and steps_at_size(each) > RECHARGE_STEPS]
         if not ready:
             return []
