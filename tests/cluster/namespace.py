@@ -20,7 +20,8 @@ class Namespace:
         """The files of the claim."""
         self.folder.mkdir(parents=True)
         self.folder.chmod(0o777)  # fsGroup does not apply to a hostPath.
-        room = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
+        # The claim that the examples ask for, so that applying one finds it bound.
+        room = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
         volume = {
             **room,
             "capacity": {"storage": "1Gi"},
@@ -28,12 +29,12 @@ class Namespace:
             "claimRef": {"namespace": self.name, "name": CLAIM},
         }
         claim = {**room, "resources": {"requests": {"storage": "1Gi"}}, "volumeName": self.name}
-        named = {"name": CLAIM, "namespace": self.name}
-        cluster.apply(
-            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name, "labels": RESTRICTED}},
-            {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": self.name}, "spec": volume},
-            {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": named, "spec": claim},
-        )
+        objects = [
+            {"kind": "Namespace", "metadata": {"name": self.name, "labels": RESTRICTED}},
+            {"kind": "PersistentVolume", "metadata": {"name": self.name}, "spec": volume},
+            {"kind": "PersistentVolumeClaim", "metadata": {"name": CLAIM, "namespace": self.name}, "spec": claim},
+        ]
+        cluster.kubectl("create", "-f", "-", input=yaml.safe_dump_all({"apiVersion": "v1", **each} for each in objects))
         self.kubectl("wait", "--for=create", "serviceaccount/default", "--timeout=120s")
         self.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", f"pvc/{CLAIM}", "--timeout=120s")
         self.pods = PodWatch(cluster, self.name)
@@ -110,6 +111,23 @@ class Sweep:
     def patch(self, spec, **options):
         patch = json.dumps({"spec": spec})
         return self.namespace.kubectl("patch", "hypersweep", self.name, "--type=merge", "-p", patch, **options)
+
+    def end(self):
+        """Ends an endless sweep by cutting its time. Until then, what a test waits for cannot be missed."""
+        self.patch({"budget": {"duration": "1s"}})
+        return self.succeeded()
+
+    def trains(self, trial, size, steps=2):
+        """Waits until the trial has this size and has gone on for some more steps."""
+
+        def step(status):
+            return next(
+                (each["step"] for each in status.get("running", ()) if (each["trial"], each["size"]) == (trial, size)),
+                -1,
+            )
+
+        first = step(self.until(lambda status: step(status) >= 0, f"trial {trial} has size {size}"))
+        return self.until(lambda status: step(status) >= first + steps, f"trial {trial} goes on at size {size}")
 
     def trials(self):
         return json.loads(self.namespace.hypersweep("trials", self.name, "-o", "json").stdout)
