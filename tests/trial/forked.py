@@ -18,6 +18,8 @@ from pathlib import Path
 from tests.trial.stand_in import PATIENCE, ROOT, free_port
 
 SCRIPTS = Path(__file__).parent / "scripts"
+# The usual way to look for a GPU starts the driver, which a fork cannot use afterwards.
+FORK_SAFE = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
 
 class Forker:
@@ -25,7 +27,12 @@ class Forker:
         quiet = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "PYTHONUNBUFFERED": "1"}
         self._process = subprocess.Popen(
             [sys.executable, "-m", __spec__.name, "torch", "torch._dynamo", *preload],
-            env={**os.environ, **quiet, "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "trainer-image")])},
+            env={
+                **os.environ,
+                **quiet,
+                **FORK_SAFE,
+                "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "trainer-image")]),
+            },
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

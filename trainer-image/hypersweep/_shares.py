@@ -32,7 +32,7 @@ class Shares:
     def __iter__(self) -> Iterator[list[Any]]:
         epoch, skipped = self._start()
         seed = derived_seed(self._seed, epoch)
-        for sampler in (self._batches, getattr(self._batches, "sampler", None)):
+        for sampler in (self._batches, getattr(self._batches, "sampler", self._batches)):
             if hasattr(sampler, "set_epoch"):
                 sampler.set_epoch(epoch)
             if isinstance(generator := getattr(sampler, "generator", None), torch.Generator):

@@ -147,7 +147,7 @@ class Elastic:
         """
         samples = _length(dataset)
         own = share(samples, self.rank, self.ranks)
-        parts = torch.arange(own.start, own.stop, device=_CPU).split(_positive(batch, "batch")) if own else ()
+        parts = torch.split(torch.arange(own.start, own.stop, device=_CPU), _positive(batch, "batch")) if own else ()
         if self.ranks > 1:  # Batch-norm statistics differ by rank, and rank 0's are the ones that are saved.
             for buffer in self._module.buffers():
                 distributed.broadcast(buffer, 0)

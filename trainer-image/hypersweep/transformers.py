@@ -49,8 +49,7 @@ class SweepCallback(TrainerCallback):
         shared = self._share_batches()
         folder = session.attach(self._save, resizable=shared and ranks_follow_size(session))
         if folder is not None:
-            train = self._trainer.train
-            self._trainer.train = lambda resume_from_checkpoint=None, *rest, **named: train(str(folder), *rest, **named)
+            self._resume_from(folder)
 
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if self._session.assignment.trial is not None and not self._session.finished:
@@ -84,6 +83,10 @@ class SweepCallback(TrainerCallback):
         self._training = False
         if self._weight is not None:
             self._weight.set(1.0)
+
+    def _resume_from(self, folder: Path) -> None:
+        train = self._trainer.train
+        self._trainer.train = lambda resume_from_checkpoint=None, *rest, **named: train(str(folder), *rest, **named)
 
     def _note(self, logged: dict[str, Any], state: TrainerState, control: TrainerControl) -> None:
         session = self._session
