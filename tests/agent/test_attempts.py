@@ -2,10 +2,14 @@
 
 import json
 import os
+import shutil
+import subprocess
 import sys
 
 import pytest
 
+from hypersweep.agent.failures import explain
+from tests.agent.fake_operator import FakeOperator
 from tests.agent.workers import eventually, is_gone
 
 SHOW = 'import sys; note(f"shown-{os.environ.get(\'RANK\')}", [sys.argv[1:], dict(os.environ)]); print("score=1")'
@@ -95,6 +99,7 @@ def test_each_way_to_fail_has_its_own_cause(operator, workers):
         ("print('x' * 10**5); raise SystemExit(3)", "crashed", 3, "xxx"),
         ("import os; os.kill(os.getpid(), 9)", "crashed", 137, "signal 9"),
         ("print('acc=0.5 loss: 2')", "noMetric", 0, "no value of 'score'. It gave: acc, loss."),
+        ("import tools; tools.Agent(); print('score=1')", "noMetric", 0, "call trial.report({'score': value})"),
     ]
     workers.start([sys.executable, "-c", "${params.code}"])
     for number, (code, cause, exit_code, words) in enumerate(cases, 1):
@@ -102,6 +107,18 @@ def test_each_way_to_fail_has_its_own_cause(operator, workers):
         ended = operator.ended(number)
         assert (ended["cause"], ended["exitCode"]) == (cause, exit_code)
         assert words in ended["message"] and len(ended["message"]) <= 2000
+
+
+@pytest.mark.parametrize(
+    ("exit_code", "output", "cause"),
+    [
+        (-9, b"", "outOfMemory"),
+        (1, b"RuntimeError: DataLoader worker (pid 7) is killed by signal: Killed.", "outOfMemory"),
+        (1, b"KeyError: 'a neighbour was the one to run out'", "crashed"),
+    ],
+)
+def test_a_kill_for_memory_is_blamed_only_on_an_attempt_that_lost_a_process(exit_code, output, cause):
+    assert explain(exit_code, output, "", memory_was_short=True)[0] == cause
 
 
 @pytest.mark.parametrize(
@@ -175,3 +192,47 @@ def test_metrics_come_from_a_file_without_an_earlier_trials_lines(operator, work
     operator.assign(2, params={"mode": "w"})
     operator.ended(2)
     assert [operator.curve(number) for number in (1, 2)] == [[(1, number), (2, 0), (3, 0)] for number in (1, 2)]
+
+
+@pytest.mark.slow
+def test_torchrun_needs_no_flag_to_span_two_workers(operator, workers):
+    operator.assign(size=2, members=2)
+    other = FakeOperator()
+    (workers.folder / "train.py").write_text(
+        "import torch; torch.distributed.init_process_group('gloo'); total = torch.ones(1)\n"
+        "torch.distributed.all_reduce(total); print('score:', total); torch.distributed.destroy_process_group()"
+    )
+    command = [sys.executable, "-m", "torch.distributed.run", "train.py"]
+    try:
+        workers.start(command)
+        workers.start(command, HYPERSWEEP_URL=other.url)
+        leader = operator.wait(lambda: operator.bodies)[0]["address"]
+        operator.assign(leader=leader)
+        other.assign(size=2, members=2, member=1, leader=leader)
+        assert operator.ended()["cause"] == other.ended()["cause"] == "completed"
+        assert (operator.curve(), other.curve()) == ([(1, 2)], [])
+    finally:
+        other.close()
+
+
+@pytest.mark.slow
+def test_a_ranks_own_error_shows_through_torchruns(operator, workers):
+    operator.assign(size=2, ranks=2)
+    (workers.folder / "train.py").write_text(
+        "from tools import *; import torch\n"
+        "if os.environ['RANK'] == '0': wait_for('never')\n"
+        "raise torch.OutOfMemoryError('CUDA out of memory.')"
+    )
+    workers.start([sys.executable, "-m", "torch.distributed.run", "train.py"])
+    assert operator.ended()["cause"] == "outOfMemory"
+    assert operator.ended()["message"].endswith("OutOfMemoryError: CUDA out of memory.")
+
+
+def test_as_a_containers_first_process_the_agent_reaps_orphans(operator, workers):
+    container = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if not shutil.which("unshare") or subprocess.run([*container, "true"], capture_output=True).returncode:
+        pytest.skip("this machine allows no process namespace")
+    operator.assign()
+    script = "orphan=$(sh -c 'sleep 0.1 >/dev/null & echo $!'); while [ -e /proc/$orphan ]; do sleep 0.01; done"
+    workers.spawn([*container, sys.executable, workers.zip, "--", "sh", "-c", script + "; echo score=$PPID"])
+    assert operator.ended()["cause"] == "completed" and operator.curve() == [(1, 1)]

@@ -126,8 +126,10 @@ LIGHTNING = (
         "epoch 1 [10/20] loss=9\nepoch 1 [20/20] loss=0.1\nepoch 2 [10/20] loss=9\nepoch 2 [20/20] loss=0.2\n",
         "epoch 0 step 7 loss=9\nepoch 0 step 8 loss=0.1\nepoch 1 step 9 loss=9\nepoch 1 step 10 loss=0.2\n",
         "epoch 1 loss=0.1\nepoch 1 loss=0.1\nepoch 2 loss=0.2\nepoch 2 loss=0.2\n",
-        "{'loss': 9, 'epoch': 0.0}\n{'loss': 9, 'epoch': 0.5}\n{'loss': 0.1, 'epoch': 1.0}\n{'loss': 0.2, 'epoch': 1.9}\n",
-        "{'loss': '9', 'eval_runtime': '1', 'epoch': 0}\n{'loss': '0.1', 'epoch': '1'}\n{'loss': '0.2', 'epoch': '2'}\n",
+        "{'loss': 9, 'epoch': 0.0}\n{'loss': 9, 'epoch': 0.5}\n{'loss': 0.1, 'epoch': 1.0}\n"
+        "{'loss': 0.2, 'epoch': 1.9}\n",
+        "{'loss': '9', 'eval_runtime': '1', 'epoch': 0}\n{'loss': '0.1', 'epoch': '1'}\n"
+        "{'loss': '0.2', 'epoch': '2'}\n",
         '{"epoch": 1, "step": 50, "loss": 0.1}\n{"epoch": 2, "step": 100, "loss": 0.2}\n',
         "".join(f"\r 50%|█ | 1/2 [00:01<00:01, 1.0it/s, loss=9]epoch {n} loss=0.{n}\n" for n in (1, 2)),
         "".join(f"\rEpochs: {50 * n}%|█ | {n}/2 [00:01<00:01, 1.0it/s, loss=0.{n}]" for n in (0, 1, 2)),

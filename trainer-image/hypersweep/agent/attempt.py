@@ -153,6 +153,7 @@ class Attempt:
         kind = message.get("kind")
         if kind == "hello":
             self._connected = True
+            self._missing.connected()
             # Only rank 0 says what the script can do, and it is in another worker.
             self._can_pause = self._can_pause or self._assignment.member > 0
             if self._reader:
@@ -216,10 +217,8 @@ class Attempt:
             return None
         heading = f"Rank {self._assignment.member * len(self._ranks) + rank.index} failed.\n"
         several = len(self._ranks) * self._assignment.members > 1
-        for_memory = failures.memory_kills() > self._memory_kills
-        cause, message = failures.explain(
-            rank.exit_code, rank.tail, heading if several else "", killed_for_memory=for_memory
-        )
+        short = failures.memory_kills() > self._memory_kills
+        cause, message = failures.explain(rank.exit_code, rank.tail, heading if several else "", memory_was_short=short)
         if self._assignment.order == "finish":
             self._warn("CrashedAfterLastStep", message)
             return "completed", message

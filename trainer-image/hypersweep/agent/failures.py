@@ -29,7 +29,7 @@ def memory_kills() -> int:
     return 0
 
 
-def explain(exit_code: int, tail: bytes, heading: str, *, killed_for_memory: bool) -> tuple[str, str]:
+def explain(exit_code: int, tail: bytes, heading: str, *, memory_was_short: bool) -> tuple[str, str]:
     """The cause and the message of an `ended` event."""
     # A progress bar shows only as it was last drawn.
     lines = [line.rstrip("\r").rpartition("\r")[2] for line in plain_text(tail).split("\n")]
@@ -37,6 +37,9 @@ def explain(exit_code: int, tail: bytes, heading: str, *, killed_for_memory: boo
     exceptions = list(_EXCEPTION.finditer(text))
     # Running out of memory and recovering, as a search for the batch size does, is not what ended the script.
     ending = text[exceptions[-1].start() :] if exceptions else "\n".join(text.split("\n")[-3:])
+    # The count is the container's, which other attempts may share.
+    was_killed = exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL) or re.search("SIGKILL|Killed", text) is not None
+    killed_for_memory = memory_was_short and was_killed
     if killed_for_memory:
         heading += "The kernel killed a process for want of memory: raise the container's memory limit.\n"
     elif exit_code < 0:

@@ -30,6 +30,7 @@ class MissingObjective:
         self._warn = warn
         self._give_up = give_up
         self._watching = True
+        self._connected = False
         self._steps = 0
         self._step = 0
         # For each name, the number of steps that had it and the last of them.
@@ -38,6 +39,11 @@ class MissingObjective:
     @property
     def message(self) -> str:
         """What was wanted, and what came."""
+        if not self._seen and self._connected:
+            return (
+                f"The script reported no value of {self._objective!r}. The output of a script that calls "
+                f"hypersweep.trial() is not read: call trial.report({{{self._objective!r}: value}})."
+            )
         if not self._seen:
             return (
                 f"The script gave no value of {self._objective!r}, nor of any other metric. Print a line such as "
@@ -47,8 +53,14 @@ class MissingObjective:
         shown = ", ".join(name[:50] for name in names[:_SHOWN])
         return (
             f"The script gave no value of {self._objective!r}. It gave: {shown}. "
-            "Set spec.objective.metric to one of these, or set spec.metrics.pattern."
+            f"Set spec.objective.metric to one of these{'' if self._connected else ', or set spec.metrics.pattern'}."
         )
+
+    def connected(self) -> None:
+        """The script reports through the trial API, so what it has printed counts for nothing."""
+        if not self._connected:
+            self._connected = True
+            self._seen.clear()
 
     def found(self) -> None:
         """The objective has appeared."""
