@@ -864,6 +864,9 @@ spec:
                   checkpoint:
                     description: The folder of the model that earned the score, if the script can save.
                     type: string
+              journalPages:
+                description: How many SweepJournal pages were written, so that the loss of the last is noticed.
+                type: integer
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63
           message: metadata.name has more than 63 characters

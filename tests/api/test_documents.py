@@ -49,6 +49,8 @@ def test_json_list_gives_each_sweep_in_order():
         (f"{TYPED}---{TYPED.replace('1e-4', '0')}", "Sweep 2: spec.parameters.lr.min is 0"),
         (f"{TYPED}      - {'[' * 40}{']' * 40}", "nested more than 32 deep"),
         ("a:\n\tb: 1", "Line 2, column 1: .* not tabs"),
+        ("a:\N{NO-BREAK SPACE}1\nb: 2", "no-break spaces"),
+        ("```yaml\na: 1\n```", "remove the ``` lines"),
         ("a: {{ value }}", "Line 1, column 5: .* cannot be a key"),
         ("a: &a [*a]", "has no anchor before it"),
         ("a: &a 1\n---\nb: *a", "has no anchor before it"),
@@ -74,3 +76,10 @@ def test_key_given_twice_is_pointed_out():
 def test_written_text_is_still_text_when_read():
     value = {text: [text, 1e-5] for text in (*SCALARS, "<<", "", "a: b", "${args}")}
     assert read_documents(write_document(value).encode()).values == [value] == [yaml.safe_load(write_document(value))]
+
+
+def test_file_with_too_many_values_is_refused(monkeypatch):
+    monkeypatch.setattr("hypersweep_operator.api.limits.FILE_VALUES", 3)
+    assert read_documents(b"[1, 2]").values == [[1, 2]]
+    with pytest.raises(ManifestError, match="more than 3 values"):
+        read_documents(b"[1, 2, 3]")

@@ -62,6 +62,7 @@ def test_reference_states_the_limits_that_are_enforced():
     stated = [int(number.replace(",", "")) for number in re.findall(r"\| ([\d,]+)", PAGE.partition("## Limits")[2])]
     assert stated == [
         limits.FILE_BYTES / 2**20,
+        limits.FILE_VALUES,
         limits.FILE_NESTING,
         limits.MANIFEST_BYTES / 2**10,
         limits.NESTING,

@@ -68,3 +68,13 @@ def test_grid_at_the_limit_is_indexed_and_one_above_is_refused():
     for high in (100_001, 2**53):
         with pytest.raises(FieldError, match="more than 100,000"):
             grid_size(space(a={"type": "int", "min": 1, "max": high}))
+
+
+def test_many_switches_are_counted_unless_their_conditions_are_tangled():
+    switches = {f"a{n:02}": {"values": [0, 1]} for n in range(16)}
+    children = {f"z{n}": {"value": 1, "when": {f"a{n % 16:02}": [1]}} for n in range(112)}
+    assert grid_size(space(**switches, **children)) == 2**16
+    for child in children.values():
+        child["when"]["a15"] = [1]
+    with pytest.raises(FieldError, match="too tangled"):
+        grid_size(space(**switches, **children))

@@ -50,7 +50,7 @@ def test_message_ends_with_the_mend(sections, mend):
 
 def test_each_problem_has_its_own_line_up_to_a_limit():
     assert len(refusal(manifest(budget=None, **cases.sized(9))).splitlines()) == 2
-    assert refusal(manifest(scheduler={f"x{n}": 1 for n in range(50)})).endswith("\n... and 30 more.")
+    assert refusal(manifest(scheduler={f"x{n}": 1 for n in range(50)})).endswith("\n... and more.")
 
 
 def test_users_text_cannot_steer_the_terminal():

@@ -89,6 +89,7 @@ def test_memory_and_cpu_become_the_amounts_for_one_gpu():
 def test_trial_with_no_gpu_counts_whole_cores():
     spec, warnings = imported(katib(job(pod(resources={"requests": {"cpu": "1500m"}}))))
     assert spec["resources"] == {"name": "cpu", "total": 6, "perTrial": {"min": 2}} and "whole cores" in warnings
+    assert trainer(spec)["resources"] == {"requests": {"cpu": "750m"}}
 
 
 def test_pytorch_job_becomes_one_trial_over_several_pods():

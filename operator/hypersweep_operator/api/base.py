@@ -41,8 +41,9 @@ class ManifestError(UserError):
 
     def __init__(self, *problems: str) -> None:
         self.problems = problems
-        more = len(problems) - _PROBLEMS_SHOWN
-        super().__init__("\n".join([*problems[:_PROBLEMS_SHOWN], *([f"... and {more} more."] if more > 0 else [])]))
+        super().__init__(
+            "\n".join([*problems[:_PROBLEMS_SHOWN], *["... and more."] * (len(problems) > _PROBLEMS_SHOWN)])
+        )
 
 
 class FieldError(ValueError):

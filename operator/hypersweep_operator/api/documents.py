@@ -31,6 +31,11 @@ _WORDS: dict[str, Any] = {
 _LETTERS = {"y": True, "Y": True, "n": False, "N": False}
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_MENDS = {
+    b"```": "remove the ``` lines",
+    b"\t": "indent with spaces, not tabs",
+    "\N{NO-BREAK SPACE}".encode(): "replace the no-break spaces, which text from a web page often has",
+}
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 
 
@@ -57,7 +62,8 @@ def read_documents(data: bytes, *, letters_are_booleans: bool = True) -> Documen
         return builder.documents()
     except yaml.MarkedYAMLError as error:
         start = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        mend = "check the indentation (spaces, not tabs), and quote text that holds any of { } [ ] : # @ *"
+        causes = (mend for sign, mend in _MENDS.items() if sign in data)
+        mend = ", or ".join([*causes, "check the indentation, and quote text that holds any of { } [ ] : # @ *"])
         raise _error(error.problem_mark, f"this is not valid YAML: {error.problem}{start}: {mend}") from None
     except yaml.reader.ReaderError as error:
         raise ManifestError(f"Byte {error.position} is not text ({error.reason}): save the file as UTF-8.") from None
@@ -85,7 +91,7 @@ class _Builder:
         self._events = events
         self._words = _WORDS | _LETTERS if letters_are_booleans else _WORDS
         self._anchors: dict[str, _Node] = {}
-        self._aliased = 0
+        self._nodes = self._aliased = 0
         self._found = Documents()
 
     def documents(self) -> Documents:
@@ -100,6 +106,9 @@ class _Builder:
         return self._found
 
     def _node(self, event: Any, depth: int) -> _Node:
+        self._nodes += 1
+        if self._nodes > limits.FILE_VALUES:
+            raise _error(event.start_mark, f"the file has more than {limits.FILE_VALUES:,} values: keep data out of it")
         node = self._alias(event) if isinstance(event, yaml.AliasEvent) else None
         if depth + (node.height if node else 0) > limits.FILE_NESTING:
             raise _error(event.start_mark, f"this is nested more than {limits.FILE_NESTING} deep: flatten it")

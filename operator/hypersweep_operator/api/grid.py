@@ -67,7 +67,7 @@ class Grid:
     """
 
     def __init__(self, parameters: Mapping[str, Parameter]) -> None:
-        self._names = parents_first(parameters)
+        self._names = _children_close(parameters)
         self._axes = [_finite_axis(name, parameters[name]) for name in self._names]
         self._conditions: list[dict[int, list[JsonValue]]] = [{} for _ in self._names]
         for child, name in enumerate(self._names):
@@ -114,6 +114,10 @@ class Grid:
                     mend = "use fewer values, or another search.algorithm with a budget"
                     raise FieldError("", f"make a grid of more than {limits.GRID_POINTS:,} points: {mend}.")
             reached.append(following)
+            if sum(map(len, reached)) > limits.GRID_POINTS:
+                raise FieldError(
+                    "", "have conditions that are too tangled to count as a grid: name fewer in each when."
+                )
         counts = [{0: 1}]
         for level in reversed(range(len(self._names))):
             later = counts[-1]
@@ -130,6 +134,14 @@ def grid_size(parameters: Mapping[str, Parameter]) -> int:
 def grid_point(parameters: Mapping[str, Parameter], index: int) -> Params:
     """The point at an index from 0. For many points, keep a Grid."""
     return Grid(parameters).point(index)
+
+
+def _children_close(parameters: Mapping[str, Parameter]) -> list[str]:
+    """Each conditional parameter right after its last parent, which keeps the masks few."""
+    lineage: dict[str, tuple[int, ...]] = {}
+    for place, name in enumerate(parents_first(parameters)):
+        lineage[name] = (*max((lineage[parent] for parent in parameters[name].when or ()), default=()), place)
+    return sorted(lineage, key=lineage.__getitem__)
 
 
 def _finite_axis(name: str, parameter: Parameter) -> Axis:

@@ -1,6 +1,7 @@
 """The largest inputs that are accepted. docs/manifest.md states them for users."""
 
 FILE_BYTES = 2 * 1024 * 1024
+FILE_VALUES = 200_000
 FILE_NESTING = 100
 MANIFEST_BYTES = 256 * 1024
 NESTING = 32

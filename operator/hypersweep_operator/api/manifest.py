@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from datetime import date
+from itertools import islice
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -20,6 +21,8 @@ from hypersweep_operator.api.wording import explain, path_of, shown
 
 __all__ = ["HyperSweep", "ManifestError", "Metadata", "check_change", "load_manifests", "parse_manifest"]
 
+# Each "did you mean" takes milliseconds, and a manifest can hold thousands of mistakes.
+_MOST_PROBLEMS = 25
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _UNREAD_METADATA = (
     "creationTimestamp",
@@ -78,8 +81,8 @@ def parse_manifest(document: Mapping[str, Any]) -> HyperSweep:
     try:
         sweep = HyperSweep.model_validate_json(json.dumps(body), strict=True, by_name=False)
     except ValidationError as error:
-        raise ManifestError(*(explain(each, HyperSweep) for each in error.errors()[:1000])) from None
-    if problems := list(find_problems(sweep.spec)):
+        raise ManifestError(*(explain(each, HyperSweep) for each in error.errors()[:_MOST_PROBLEMS])) from None
+    if problems := list(islice(find_problems(sweep.spec), _MOST_PROBLEMS)):
         raise ManifestError(*problems)
     return sweep
 

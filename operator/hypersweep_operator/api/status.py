@@ -104,3 +104,5 @@ class SweepStatus(Model):
     running: list[RunningTrial] = Field(default_factory=list)
     """The running trials; the 64 largest, where there are more."""
     best: Best | None = None
+    journal_pages: int | None = None
+    """How many SweepJournal pages were written, so that the loss of the last is noticed."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 from pydantic import JsonValue
 
@@ -17,13 +18,12 @@ from hypersweep_operator.api.wording import plain, shown, suggest
 def space_problems(spec: SweepSpec) -> Iterator[str]:
     parameters = spec.parameters
     axes = {name: axis_of(parameter) for name, parameter in parameters.items()}
-    problems = [
-        f"spec.parameters.{plain(name)}{problem}"
-        for name, parameter in parameters.items()
-        for problem in (*_name(name, parameters), *_bounds(parameter), *_when(parameter, parameters, axes))
-    ]
-    yield from problems
-    if problems:
+    sound = True
+    for name, parameter in parameters.items():
+        for problem in chain(_name(name, parameters), _bounds(parameter), _when(parameter, parameters, axes)):
+            sound = False
+            yield f"spec.parameters.{plain(name)}{problem}"
+    if not sound:
         return
     try:
         parents_first(parameters)
@@ -32,8 +32,8 @@ def space_problems(spec: SweepSpec) -> Iterator[str]:
     except FieldError as error:
         yield f"spec.parameters{'.' * bool(error.field)}{error.field} {error.problem}"
     for index, start in enumerate(spec.search.start_from):
-        # The first is enough: a misspelling is usually repeated, and suggestions are slow to find.
-        if problem := next(_start(start, parameters, axes), None):
+        # The first is enough: a misspelling is usually repeated.
+        if problem := next(_start(start, parameters, axes), ""):
             yield f"spec.search.startFrom[{index}].{problem}"
 
 

@@ -8,6 +8,7 @@ from hypersweep_operator.api import limits
 from hypersweep_operator.api.base import API_VERSION, ManifestError
 from hypersweep_operator.api.documents import read_documents
 from hypersweep_operator.api.manifest import parse_manifest
+from hypersweep_operator.api.wording import shown
 from hypersweep_operator.cli.importers.katib import katib_spec
 from hypersweep_operator.cli.importers.source import Json, Options, Source, present
 from hypersweep_operator.cli.importers.wandb import wandb_spec
@@ -49,8 +50,10 @@ def convert(data: bytes, options: Options) -> Imported:
     if any(each.get("kind") == "HyperSweep" for each in documents) and not manifests:
         raise ManifestError("This is already a HyperSweep: check it with `hypersweep validate`.")
     if not manifests:
+        kinds = [each["kind"] for each in documents if "kind" in each]
         raise ManifestError(
-            "The file holds neither a Katib Experiment (kind: Experiment) nor a W&B sweep (method and parameters)."
+            "The file holds neither a Katib Experiment (kind: Experiment) nor a W&B sweep (method and parameters)"
+            + (f": its kinds are {shown(kinds)}." if kinds else ".")
         )
     return Imported(manifests, warnings)
 

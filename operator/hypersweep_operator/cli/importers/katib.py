@@ -43,7 +43,7 @@ def katib_spec(file: Source, documents: list[Json], options: Options) -> Json:
     trial = spec.section("trialTemplate")
     job = read_job(trial, documents)
     pod = convert_pod(trial, job, file.data.get("metadata"), parameters)
-    metrics = _metrics(spec.section("metricsCollectorSpec"), objective["metric"])
+    metrics = _metrics(spec.section("metricsCollectorSpec"), objective.get("metric", ""))
     if "file" in metrics:
         metrics["file"] = relocate_file(trial, pod.template, metrics["file"])
     if spec.text("resumePolicy", "Never") != "Never":

@@ -151,10 +151,9 @@ def _sized(source: Source, job: Job, template: Json) -> Pod:
         resource, given = "cpu", limits if "cpu" in limits else requests
     asked = _quantity(given, resource) if resource in given else None
     size = max(1, math.ceil(asked or 1))
-    if resource == "cpu" and any(_quantity(each, "cpu") != size for each in (given, requests) if "cpu" in each):
-        resources.warn("", f"become a request and a limit of {size} cpu, because a pool counts whole cores.")
-    elif asked is None:
-        resources.warn("", "name no GPU or cpu, so the pool counts cores, and each trial is limited to one.")
+    if resource == "cpu" and (asked != size or given is requests):
+        resources.warn("", f"name no GPU, so the pool counts whole cores, and each trial is limited to {size}.")
+    request = _quantity(requests, "cpu") if resource == "cpu" and "cpu" in requests else size
     for amounts in (limits, requests):
         amounts.data.pop(resource, None)
         for name in ("cpu", "memory"):
@@ -162,6 +161,8 @@ def _sized(source: Source, job: Job, template: Json) -> Pod:
                 each = _quantity(amounts, name) / size
                 amounts.data[name] = f"{math.ceil(each * 1000)}m" if name == "cpu" else f"{math.ceil(each / 2**20)}Mi"
                 amounts.warn(name, f"becomes {amounts.data[name]}, because here it is the amount for each GPU.")
+    if request < size:
+        requests.data["cpu"] = f"{math.ceil(request / size * 1000)}m"
     container["resources"] = {key: value for key, value in resources.data.items() if value}
     if not container["resources"]:
         del container["resources"]
