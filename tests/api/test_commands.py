@@ -30,7 +30,7 @@ def test_starter_is_valid_as_it_is_and_with_its_options_switched_on():
 def test_init_never_overwrites_a_file(tmp_path):
     (tmp_path / "mine.yaml").write_text("mine")
     refused = hypersweep("init", tmp_path / "mine.yaml")
-    assert refused.exit_code == 1 and "File exists" in refused.stderr
+    assert refused.exit_code == 1 and "File exists" in str(refused.exception)
     hypersweep("init", tmp_path / "new.yaml")
     assert (tmp_path / "mine.yaml").read_text() == "mine"
     assert "my-sweep is valid." in hypersweep("validate", tmp_path / "new.yaml").stdout
@@ -71,7 +71,7 @@ def test_bad_manifest_exits_non_zero_with_just_the_message():
 
 def test_missing_file_is_named(tmp_path):
     result = hypersweep("validate", tmp_path / "absent.yaml")
-    assert result.exit_code == 1 and "absent.yaml: No such file" in result.stderr
+    assert result.exit_code == 1 and "absent.yaml: No such file" in str(result.exception)
 
 
 def test_schema_prints_the_published_file():
