@@ -1,11 +1,20 @@
 """Sweeps drawn from a seed: the pool, the cluster, the script's habits, and what the user edits on the way."""
 
+import itertools
 import math
 from random import Random
+from typing import get_args
 
+from hypersweep_operator.api.spec import PolicyName, SchedulerName
 from tests.core.agents import Script
 from tests.core.pods import Cluster
 from tests.core.world import World
+
+METHODS = [
+    method
+    for method in itertools.product(get_args(SchedulerName), get_args(PolicyName))
+    if method != ("hypersched", "fluid")
+]
 
 
 def _chance(seed, *key):
@@ -27,10 +36,13 @@ def _script(seed, random):
     failing, diverging, skipping, early = (random.choice([0, 0, 0.3]) for _ in range(4))
     scaling = random.choice([0, 0.5, 1])
 
+    # A step that is trained again gives another value, as on a GPU.
+    noise = Random(seed)
+
     def value(trial, step):
         if _chance(seed, "diverges", trial) < diverging and step > 9 * _chance(seed, "when", trial) - 2:
             return math.nan
-        return _chance(seed, trial) * (1 - 0.5 / step) + 0.1 * _chance(seed, trial, step)
+        return _chance(seed, trial) * (1 - 0.5 / step) + 0.1 * noise.random()
 
     def failure(trial, attempt, step):
         if failing and _chance(seed, "fails", attempt, step) < failing / 2:

@@ -10,14 +10,9 @@ from typing import get_args
 import pytest
 
 from hypersweep_operator.api.manifest import ManifestError
-from hypersweep_operator.api.spec import PolicyName, SchedulerName, SearchName
-from tests.core.random_worlds import random_world
+from hypersweep_operator.api.spec import SearchName
+from tests.core.random_worlds import METHODS, random_world
 
-METHODS = [
-    method
-    for method in itertools.product(get_args(SchedulerName), get_args(PolicyName))
-    if method != ("hypersched", "fluid")
-]
 SEARCHES = get_args(SearchName)
 
 

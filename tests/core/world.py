@@ -13,6 +13,7 @@ from hypersweep_operator.core import observations as seen
 from hypersweep_operator.core.policies import policies_for
 from hypersweep_operator.core.replay import replay
 from hypersweep_operator.core.sweep import Sweep
+from hypersweep_operator.runtime import journal_format
 from tests.core.agents import Script
 from tests.core.pods import Backend, Cluster
 
@@ -55,17 +56,27 @@ class Faults:
 
 class World:
     def __init__(
-        self, script=None, cluster=None, faults=None, *, ablation=None, sample=False, storage_url="/runs", **sections
+        self,
+        script=None,
+        cluster=None,
+        faults=None,
+        *,
+        ablation=None,
+        sample=False,
+        storage_url="/runs",
+        earlier=(),
+        **sections,
     ):
         self.document = merged(_PLAIN, sections)
         self.spec = spec_of(self.document)
         self.script, self.faults = script or Script(), faults or Faults()
         self.backend = Backend(self, cluster or Cluster())
         self.ablation, self.sample, self.storage_url = ablation, sample, storage_url
+        self.earlier = earlier
         self.is_unreliable = self.faults != Faults()
         self.random = random.Random(self.faults.seed)
         self.now, self._queue, self._order = START, [], itertools.count()
-        self.journal, self.writes = [], 0
+        self.journal, self.commits, self.writes = [], [], 0
         self.files, self.damaged = {}, set()
         self.trained, self.acknowledged = [], set()
         self._told, self._dead, self._alarm, self._asking = {}, set(), None, False
@@ -157,15 +168,18 @@ class World:
             self._send_orders(agent, count)
 
     def _send_orders(self, agent, acknowledged=0):
-        if self.sweep and agent.id in self.state.workers:
+        if self.sweep and agent.id in self.state.workers and self.state.workers[agent.id].address:
             orders = (self.state.revision, desired.attempt_orders(self.sweep, agent.id), desired.bar(self.state))
             self._transmit(agent.take, *orders, acknowledged, otherwise=lambda: self._send_orders(agent))
 
     # The operator.
 
     def _open(self):
-        opened = seen.Opened("test", self.spec, f"operator-{self.writes}", seed=7, storage=self.storage_url)
-        sweep, new = Sweep.open(self.journal, opened, self.now)
+        opened = seen.Opened(
+            "test", self.spec, f"operator-{self.writes}", seed=7, storage=self.storage_url, earlier=self.earlier
+        )
+        stored = journal_format.decode("".join(map(journal_format.encode, self.commits)))
+        sweep, new = Sweep.open(stored, opened, self.now)
         sweep.policies = policies_for(sweep.state.spec, self.ablation)
         self.sweep, self._alarm = sweep, None
         if self._write(new) and self.tell(seen.SpecSeen(self.spec)):
@@ -175,6 +189,7 @@ class World:
         number, self.writes = self.writes, self.writes + 1
         if (number, False) not in self.faults.crashes:
             self.journal += new
+            self.commits.append(new)
             for record in new:
                 self._watch(record)
         if {(number, False), (number, True)} & self.faults.crashes:
@@ -249,7 +264,9 @@ class World:
         assert state.in_use == state.spent.rate == 0
         assert replay(self.journal) == state
         for trial, fold, step in self.acknowledged:
-            assert step > 128 or step in state.trials[trial].folds[fold].steps, "an acknowledged result was lost"
+            kept = state.trials[trial].folds[fold]
+            thinned, overran = step > 128, kept.done and step > kept.step
+            assert step in kept.steps or thinned or overran, "an acknowledged result was lost"
         assert set(desired.kept_checkpoints(state)) <= set(self.files)
         if (best := summary.best(state)) is None or self.spec.folds > 1:
             return

@@ -170,6 +170,8 @@ class AttemptStarted(AttemptRecord):
 
 @dataclass(frozen=True, slots=True)
 class StepReported(AttemptRecord):
+    """A step is recorded again only if a restored trial repeats it and saves a better model than it had."""
+
     step: int
     value: float | None
     """The objective as the script gave it; None for NaN or infinity."""

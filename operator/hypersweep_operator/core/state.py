@@ -50,6 +50,8 @@ class Attempt:
     ordered_why: Why | None = None
     saved: tuple[Checkpoint, ...] = ()
     """What it has saved at the latest step at which it did, pruned or not."""
+    whole_save: Checkpoint | None = None
+    """Its latest save at the end of a step."""
     placeholders: list[int] = field(default_factory=list)
     in_place_refused: bool = False
     warnings: list[Why] = field(default_factory=list)
@@ -207,6 +209,9 @@ class SweepState:
     refusals: int = 0
     """How many times in a row the cluster had no room for a larger trial."""
     grow_after: float = 0.0
+    size_cap: float = math.inf
+    """Until `size_cap_ends`: half way to a size that the cluster refused, which may be more than any node has."""
+    size_cap_ends: float = 0.0
     warnings: dict[str, str] = field(default_factory=dict)
     last_failure: Why | None = None
 
@@ -263,6 +268,9 @@ class SweepState:
             return left
         affordable = (self.spec.budget.gpu_hours * 3600 - self.spent.read(now)) / self.spec.resources.total
         return affordable if left is None else min(left, affordable)
+
+    def largest_to_ask(self, now: float) -> float:
+        return self.size_cap if now < self.size_cap_ends else math.inf
 
     def claimed(self) -> float:
         """The pool's share that running trials have or are about to get."""

@@ -84,7 +84,7 @@ class Sweep:
             left, affordable = state.seconds_to_deadline(now), lifecycle.affordable_seconds(state, now)
             times.append(None if left is None else now + left)
             times.append(now + affordable / state.spent.rate if affordable and state.spent.rate else None)
-            times.append(state.grow_after)
+            times += [state.grow_after, state.size_cap_ends]
             for attempt in state.live_attempts.values():
                 times += [placement.placement_due(state, attempt), resizing.resize_due(state, attempt)]
         return min((time for time in times if time is not None and time > now), default=None)

@@ -57,7 +57,7 @@ def _start_size(turn: Turn, work: Work, free: float) -> float | None:
     if size is None:
         return None if state.active else least
     known_to_scale = can_resize(state, work.trial) if isinstance(work, Resume) else state.can_resize
-    return sizes.fit(resources, min(size, free, size if known_to_scale else 1))
+    return sizes.fit(resources, min(size, free, state.largest_to_ask(turn.now) if known_to_scale else 1))
 
 
 def allocate(turn: Turn) -> None:
@@ -70,7 +70,8 @@ def allocate(turn: Turn) -> None:
     # Shrinking first, since it may pay for the growth.
     for resize in sorted(resizes, key=lambda resize: resize.size > resize.trial.size):
         trial = resize.trial
-        size = sizes.fit(resources, min(resize.size, trial.size + max(free, 0)))
+        most = max(trial.size, min(trial.size + free, state.largest_to_ask(turn.now)))
+        size = sizes.fit(resources, min(resize.size, most))
         if size < trial.size or (size > trial.size and turn.now >= state.grow_after):
             free -= size - trial.size
             turn.emit(records.ResizeDecided(turn.now, trial.id, size, resize.why))

@@ -17,6 +17,7 @@ def request_worker(turn: Turn, size: int, role: records.Role = "trial", **where:
 def place(turn: Turn) -> None:
     state = turn.state
     waiting = [(trial, fold) for trial in state.active.values() for fold in trial.folds if _waits(state, fold)]
+    waiting.sort(key=lambda each: _was_put_aside(each[0]))
     roomy = [worker for worker in state.workers.values() if _has_room(state, worker)] if waiting else []
     for trial, fold in waiting:
         shared = _existing_worker(state, roomy, fold.size)
@@ -38,6 +39,12 @@ def _waits(state: SweepState, fold: Fold) -> bool:
         return attempt.placed_at is None and len(attempt.workers) == 1
     # Any member can end a group's attempt, so the others may still be training until they are gone.
     return not fold.done and not any(worker in state.workers for worker in fold.last_group)
+
+
+def _was_put_aside(trial: Trial) -> bool:
+    """It must not take the room back from the better trials that it left it to."""
+    why = trial.attempts[-1].ordered_why if trial.attempts else None
+    return why is not None and why.reason == "PoolLowered"
 
 
 def _has_room(state: SweepState, worker: Worker) -> bool:

@@ -26,6 +26,8 @@ def take_report(turn: Turn, attempt: Attempt, report: observations.Reported, *, 
         if milestone or _is_kept(state, fold, report):
             _record(turn, attempt, fold, report, with_metrics=milestone)
             finished = finished or _finish_by_patience(state, fold)
+    elif _is_better_repeat(state, attempt, report):
+        turn.emit(records.StepReported(turn.now, trial.id, attempt.id, report.step, report.metrics[metric]))
     if report.checkpoint is not None:
         take_checkpoint(turn, attempt, report.checkpoint, report.step, partial=False)
     if finished is not None:
@@ -76,6 +78,15 @@ def judge(turn: Turn, trial: Trial, rungs_before: int) -> None:
         turn.emit(records.TrialPaused(turn.now, trial.id, verdict.rung, verdict.why))
     elif new_rungs:
         turn.emit(records.TrialPromoted(turn.now, trial.id, verdict.why))
+
+
+def _is_better_repeat(state: SweepState, attempt: Attempt, report: observations.Reported) -> bool:
+    """The agent saves no model worse than this one, so without it a later best score could have no checkpoint."""
+    objective, best = state.spec.objective, state.trials[attempt.trial].score
+    if report.checkpoint is None or report.step <= attempt.step or best is None:
+        return False
+    score = state.orient(report.metrics.get(objective.metric))
+    return objective.scoring == "best" and state.spec.folds == 1 and score > best
 
 
 def _is_kept(state: SweepState, fold: Fold, report: observations.Reported) -> bool:

@@ -52,6 +52,9 @@ def _started(state: SweepState, record: records.AttemptStarted) -> None:
 def _reported(state: SweepState, record: records.StepReported) -> None:
     attempt, trial = state.attempts[record.attempt], state.trials[record.trial]
     fold = trial.folds[attempt.fold]
+    if record.step <= fold.step:
+        scores.raise_point(state, trial, record.step, state.orient(record.value), attempt.id)
+        return
     _time(state, trial, attempt, record)
     attempt.step = record.step
     fold.steps.append(record.step)
@@ -59,6 +62,7 @@ def _reported(state: SweepState, record: records.StepReported) -> None:
     if record.metrics is not None:
         trial.metrics = record.metrics
     scores.extend_curve(state, trial, attempt.id if len(trial.folds) == 1 else None)
+    _match_score(trial, attempt)
 
 
 def _time(state: SweepState, trial: Trial, attempt: Attempt, record: records.StepReported) -> None:
@@ -90,10 +94,18 @@ def _saved(state: SweepState, record: records.CheckpointSaved) -> None:
     checkpoint = Checkpoint(record.name, record.step)
     trial.folds[attempt.fold].checkpoints.append(checkpoint)
     attempt.saved = (*(each for each in attempt.saved if each.step == record.step), checkpoint)
-    earned = (record.attempt, record.step) == (trial.score_attempt, trial.score_step) and not record.partial
-    if earned and trial.score_checkpoint is None:
-        trial.score_checkpoint = checkpoint
+    if not record.partial:
+        attempt.whole_save = checkpoint
+        _match_score(trial, attempt)
     state.pruned = False
+
+
+def _match_score(trial: Trial, attempt: Attempt) -> None:
+    """Either may come first: a report that thinning left out is recorded after its save, when the attempt ends."""
+    save = attempt.whole_save
+    earned = save is not None and (attempt.id, save.step) == (trial.score_attempt, trial.score_step)
+    if earned and trial.score_checkpoint is None and save in trial.folds[attempt.fold].checkpoints:
+        trial.score_checkpoint = save
 
 
 def _warned(state: SweepState, record: records.AttemptWarned) -> None:

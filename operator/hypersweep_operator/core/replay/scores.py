@@ -19,13 +19,25 @@ def extend_curve(state: SweepState, trial: Trial, attempt: int | None) -> None:
         _add_point(state, trial, step, sum(score / len(scores) for score in scores), attempt)
 
 
+def raise_point(state: SweepState, trial: Trial, step: int, score: float, attempt: int) -> None:
+    """A repeated step has set the trial's best. Its scores at rungs stand, as decisions rest on them."""
+    for curve in (trial, trial.folds[0]):
+        place = slice(bisect_left(curve.steps, step), bisect_right(curve.steps, step))
+        curve.steps[place], curve.scores[place] = [step], [score]
+    _set_score(state, trial, step, score, attempt)
+
+
+def _set_score(state: SweepState, trial: Trial, step: int, score: float, attempt: int | None) -> None:
+    unrank(state, trial)
+    trial.score, trial.score_step, trial.score_attempt, trial.score_checkpoint = score, step, attempt, None
+    rank(state, trial)
+
+
 def _add_point(state: SweepState, trial: Trial, step: int, score: float, attempt: int | None) -> None:
     trial.steps.append(step)
     trial.scores.append(score)
     if trial.score is None or score > trial.score or state.spec.objective.scoring == "last":
-        unrank(state, trial)
-        trial.score, trial.score_step, trial.score_attempt, trial.score_checkpoint = score, step, attempt, None
-        rank(state, trial)
+        _set_score(state, trial, step, score, attempt)
     if not trial.is_alive:
         return  # It ran on until its order arrived, and must not move the cut-offs of rungs that it had not earned.
     bracket = state.brackets[trial.bracket]

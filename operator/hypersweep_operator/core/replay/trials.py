@@ -10,6 +10,8 @@ from hypersweep_operator.core.replay.handlers import by_record
 from hypersweep_operator.core.search.question import Outcome
 from hypersweep_operator.core.state import Attempt, Fold, SweepState, Trial
 
+_MOST_DOUBLINGS = 4
+
 
 def give_order(attempt: Attempt | None, order: records.Order, why: records.Why) -> None:
     """An attempt may already be acting on an order, so only `stop` replaces one."""
@@ -106,8 +108,12 @@ def _resize_decided(state: SweepState, record: records.ResizeDecided) -> None:
 
 
 def _resize_abandoned(state: SweepState, record: records.ResizeAbandoned) -> None:
-    _set_size(state.trials[record.trial], record.size, record.at)
-    state.grow_after = record.at + seconds(state.spec.resources.placement_timeout) * 2 ** min(state.refusals, 4)
+    trial, timeout = state.trials[record.trial], seconds(state.spec.resources.placement_timeout)
+    if trial.size > record.size:
+        state.size_cap = max(record.size // 1 + 1, (record.size + trial.size) // 2)
+        state.size_cap_ends = record.at + timeout * 2 ** (_MOST_DOUBLINGS + 1)
+    _set_size(trial, record.size, record.at)
+    state.grow_after = record.at + timeout * 2 ** min(state.refusals, _MOST_DOUBLINGS)
     state.refusals += 1
 
 
