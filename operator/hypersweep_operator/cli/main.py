@@ -1,15 +1,17 @@
 """The list of commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
-import sys
+from typing import Annotated
 
 import typer
 
-from hypersweep_operator.api.base import UserError
-from hypersweep_operator.cli import init, results, run, validate
+from hypersweep_operator.cli import init, one_trial, operator, results, run, validate, watch
+from hypersweep_operator.cli.failures import Commands
 from hypersweep_operator.cli.importers.command import import_file
 
 app = typer.Typer(
     help="Elastic hyperparameter search: the best model that a pool of GPUs can train by a deadline.",
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
@@ -18,14 +20,27 @@ app.command()(validate.validate)
 app.command("import")(import_file)
 app.command()(init.schema)
 app.command()(run.run)
-app.command()(results.trials)
-app.command()(results.best)
+app.command()(operator.operator)
+for _command in (watch.watch, results.trials, results.best, one_trial.explain, one_trial.logs, results.export):
+    app.command(rich_help_panel="Reading a sweep")(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"hypersweep {version('hypersweep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
-    try:
-        app(prog_name="hypersweep")
-    except UserError as error:
-        sys.exit(str(error))
-    except OSError as error:
-        sys.exit(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    app(prog_name="hypersweep")

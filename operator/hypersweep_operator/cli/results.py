@@ -1,33 +1,92 @@
-"""`hypersweep trials` and `hypersweep best`."""
+"""`hypersweep trials`, `best` and `export`: what a sweep has found."""
 
-import json
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-Output = Annotated[str, typer.Option("--output", "-o")]
+from hypersweep_operator.cli.options import Context, Namespace, SweepName
+
+_OUTPUT = typer.Option("--output", "-o", help="By default a table in a terminal, and JSON elsewhere.")
 
 
-def trials(sweep: Path, output: Output = "json") -> None:
+def trials(
+    sweep: SweepName,
+    output: Annotated[Literal["table", "json", "csv"] | None, _OUTPUT] = None,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
     """List a sweep's trials."""
-    from dataclasses import asdict
+    from hypersweep_operator.cli import phrases
+    from hypersweep_operator.client import formats, open_sweep
 
-    from pydantic.alias_generators import to_camel
+    listed = open_sweep(sweep, namespace=namespace, context=context).trials()
+    match phrases.chosen_format(output):
+        case "json":
+            print(formats.as_json([formats.trial_json(trial) for trial in listed]), end="")
+        case "csv":
+            formats.write_trials(sys.stdout, listed)
+        case _ if not listed:
+            print("The sweep has no trials yet.")
+        case _:
+            names = sorted({name for trial in listed for name in trial.params})
+            rows = [["TRIAL", "STATE", "SCORE", "STEP", "SIZES", "REASON", *map(phrases.value, names)]]
+            for trial in listed:
+                sizes = [f"{each.size:.3g}" for each in trial.attempts]
+                head = [str(trial.id), trial.state, phrases.score(trial.score), str(trial.step)]
+                history = ",".join(sizes if len(sizes) <= 6 else ["...", *sizes[-5:]])
+                chosen = (phrases.value(trial.params[name]) if name in trial.params else "-" for name in names)
+                rows.append([*head, history or "-", phrases.value(trial.reason or "-"), *chosen])
+            print("\n".join(phrases.table(rows)))
 
+
+def best(
+    sweep: SweepName,
+    output: Annotated[Literal["table", "json", "yaml"] | None, _OUTPUT] = None,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Show a sweep's best trial, its parameters and its checkpoint."""
+    from hypersweep_operator.api.base import UserError
+    from hypersweep_operator.api.documents import write_document
+    from hypersweep_operator.cli import phrases
+    from hypersweep_operator.client import formats
+    from hypersweep_operator.client.finding import find_source
     from hypersweep_operator.core import summary
-    from hypersweep_operator.local.folder import read_state
 
-    state = read_state(sweep)
-    rows = (summary.trial_row(state, trial) for trial in state.trials)
-    listed = [asdict(row, dict_factory=lambda pairs: {to_camel(key): value for key, value in pairs}) for row in rows]
-    print(json.dumps(listed, indent=2))
+    state = find_source(sweep, namespace, context).read().started()
+    if (found := summary.best(state)) is None:
+        metric = phrases.value(state.spec.objective.metric, 80)
+        raise UserError(f"The sweep {state.name} is {state.phase}, and has no best trial: none has a finite {metric}.")
+    match phrases.chosen_format(output):
+        case "json":
+            print(formats.as_json(found.model_dump()), end="")
+        case "yaml":
+            print(write_document(found.model_dump()), end="")
+        case _:
+            print("\n".join(phrases.best(found, state.spec.objective.metric)))
 
 
-def best(sweep: Path, output: Output = "json") -> None:
-    """Show a sweep's best trial."""
-    from hypersweep_operator.core import summary
-    from hypersweep_operator.local.folder import read_state
+def export(
+    sweep: SweepName,
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.")],
+    checkpoint: Annotated[bool, typer.Option(help="Whether to copy the best trial's checkpoint.")] = True,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier export in DIR.")] = False,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Copy out the best model and its parameters, and every trial's results as CSV."""
+    from hypersweep_operator.cli import phrases
+    from hypersweep_operator.client import open_sweep
 
-    found = summary.best(read_state(sweep))
-    print("null" if found is None else found.model_dump_json(indent=2))
+    opened = open_sweep(sweep, namespace=namespace, context=context)
+    found = opened.export(out, checkpoint=checkpoint, overwrite=overwrite)
+    if found is None:
+        print(f"Wrote trials.csv and curves.csv to {out}. No trial has a finite score, so there is no best one.")
+        return
+    what = "checkpoint, parameters" if found.checkpoint else "parameters"
+    print(f"Wrote the {what} and score of trial {found.trial} ({phrases.score(found.score)}) to {out},")
+    print("and all trials' results and curves as CSV.")
+    if checkpoint and not found.checkpoint:
+        print(f"warning: trial {found.trial} has no checkpoint of step {found.step}, its best.", file=sys.stderr)

@@ -1,0 +1,121 @@
+"""What `hypersweep run` and `hypersweep watch` show: a live screen in a terminal, and plain lines elsewhere."""
+
+import asyncio
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from rich.console import Console
+from rich.live import Live
+
+from hypersweep_operator.cli import phrases
+from hypersweep_operator.cli.progress import frame, lines
+from hypersweep_operator.cli.progress.news import News
+from hypersweep_operator.core import summary
+from hypersweep_operator.core.records import Record
+from hypersweep_operator.core.state import SweepState
+
+if TYPE_CHECKING:
+    from hypersweep_operator.runtime.runner import Commit
+
+_TICK_SECONDS = 0.5
+
+
+class Display:
+    """Neither its size nor the cost of drawing it grows with the number of trials."""
+
+    def __init__(self) -> None:
+        console = Console(highlight=False)
+        self._frame: frame.Frame | str = ""
+        self._live = None
+        if sys.stdout.isatty() and not console.is_dumb_terminal:
+            self._live = Live(console=console, transient=True, refresh_per_second=2, get_renderable=lambda: self._frame)
+        self._news = News()
+        self._lines = lines.Lines(self.say)
+        self._notes: Sequence[str] = ()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def say(self, text: str) -> None:
+        for line in phrases.lines(text):
+            if self._live:
+                self._live.console.print(line, markup=False, emoji=False, soft_wrap=True)
+            else:
+                print(line, flush=True)
+
+    def note(self, notes: Sequence[str]) -> None:
+        for note in notes:
+            if note not in self._notes:
+                self.say(note)
+        self._notes = notes
+
+    def hear(self, state: SweepState, new: Sequence[Record]) -> None:
+        for item in self._news.hear(state, new):
+            if not self._live:
+                self._lines.tell(state, item)
+
+    def draw(self, state: SweepState, now: float) -> None:
+        if self._live:
+            self._frame = frame.Frame(state, now, self._news.recent)
+        else:
+            self._lines.tick(state, now)
+
+    def conclude(self, state: SweepState) -> None:
+        if self._live:
+            self._frame = ""
+            self._live.stop()
+            if state.leaderboard:
+                self._live.console.print(frame.leaderboard(state), "")
+        self.say(lines.standing(state, state.updated_at))
+        if state.finished:
+            self.say(f"{state.phase}. {state.finished.why.detail}")
+        if state.last_failure and not (state.finished and state.last_failure.detail in state.finished.why.detail):
+            self.say(f"{phrases.count(state.outcomes['failed'], 'trial')} failed. {state.last_failure.detail}")
+        if best := summary.best(state):
+            self.say("\n".join(phrases.best(best, state.spec.objective.metric)))
+
+
+class Progress(Display):
+    """The display of a local run, fed by its runner."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self._ticking = False
+
+    def say(self, text: str) -> None:
+        try:
+            super().say(text)
+        except BrokenPipeError:
+            # Hours of training must not end because `tee` or `head` did.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            with contextlib.suppress(OSError):
+                print(f"The output was closed. The sweep goes on in {self._folder}.", file=sys.stderr)
+
+    def show(self, commit: "Commit") -> None:
+        if not self._ticking:
+            self._ticking = True
+            self._tick(commit.state)
+        self.hear(commit.state, commit.records)
+
+    def _tick(self, state: SweepState) -> None:
+        # On the runner's own loop, the state is never seen half changed.
+        self.draw(state, time.time())
+        asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick, state)
+
+    def conclude(self, state: SweepState) -> None:
+        super().conclude(state)
+        if not state.finished:
+            self.say(f"{state.phase}. Run it again to resume.")
+        self.say(f"Run folder: {self._folder}")

@@ -1,0 +1,114 @@
+"""One picture of the live screen. Users' text goes in as `Text`, which Rich never reads as markup."""
+
+import heapq
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console, ConsoleOptions, Group, RenderResult
+from rich.text import Text
+
+from hypersweep_operator.cli import phrases
+from hypersweep_operator.cli.progress import lines
+from hypersweep_operator.cli.progress.news import Item
+from hypersweep_operator.core import summary
+from hypersweep_operator.core.state import Attempt, SweepState
+
+_COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "bright_red")
+_NEWS_STYLES = {"resize": "cyan", "best": "green", "trouble": "red", "sweep": "yellow"}
+_BAR_CELLS = 48
+_LEADERS = 5
+_MOST_RUNNING = 16
+
+
+class Frame:
+    """Holds nothing of the state, because another thread draws it."""
+
+    def __init__(self, state: SweepState, now: float, news: Iterable[Item]) -> None:
+        placed = [each for each in state.live_attempts.values() if each.placed_at is not None]
+        largest = heapq.nsmallest(_BAR_CELLS, placed, key=lambda each: (-each.size, each.trial))
+        phase = "Ending" if state.ending and not state.finished else state.phase
+        self._head = [
+            Text.assemble(
+                (state.name, "bold"), "  ", (phase, "bold cyan"), "  ", " · ".join(lines.budgets(state, now))
+            ),
+            Text(lines.trial_counts(state, now)),
+            _pool(state, largest, sum(each.size for each in placed)),
+        ]
+        self._running = _running(state, largest[:_MOST_RUNNING])
+        self._placed = len(placed)
+        self._leaders = _leaders(state)
+        self._news = [
+            Text.assemble(
+                (phrases.clock(item.at - state.started_at), "dim"), "  ", (item.text, _NEWS_STYLES[item.kind])
+            )
+            for item in news
+        ]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        others = [self._head, self._leaders, self._news]
+        room = max(3, console.height - 2 - sum(len(each) + 1 for each in others if each))
+        running = self._running
+        if self._placed >= min(room, _MOST_RUNNING + 1):
+            shown = running[: room - 1]
+            running = [*shown, Text(f"and {self._placed - len(shown) + 1:,} more", "dim")]
+        yield _block(
+            line for each in (self._head, running, self._leaders, self._news) if each for line in (*each, Text())
+        )
+
+
+def leaderboard(state: SweepState) -> Group:
+    return _block(_leaders(state))
+
+
+def _block(rows: Iterable[Text]) -> Group:
+    return Group(*(Text.assemble(row, no_wrap=True, overflow="ellipsis") for row in rows))
+
+
+def _colour(trial: int) -> str:
+    return _COLOURS[trial % len(_COLOURS)]
+
+
+def _pool(state: SweepState, largest: Sequence[Attempt], placed: float) -> Text:
+    resources = state.spec.resources
+    scale = _BAR_CELLS / max(resources.total, state.in_use, placed)
+    bar, taken = Text(), 0.0
+    for attempt in largest:
+        taken += attempt.size
+        cells, label = round(taken * scale) - len(bar), str(attempt.trial)
+        bar.append((label if len(label) < cells else "").center(cells), f"black on {_colour(attempt.trial)}")
+    bar.append("▒" * (round(max(placed, state.in_use) * scale) - len(bar)), "dim")
+    bar.append("·" * (_BAR_CELLS - len(bar)), "dim")
+    return Text.assemble(bar, f"  {state.in_use} of {phrases.count(resources.total, phrases.unit(resources))}")
+
+
+def _running(state: SweepState, attempts: Sequence[Attempt]) -> list[Text]:
+    rows = []
+    for attempt in attempts:
+        trial = state.trials[attempt.trial]
+        wanted = trial.folds[attempt.fold].size
+        size = f"{attempt.size:.3g}" + f" → {wanted:.3g}" * (wanted != attempt.size)
+        rung = state.next_rung_step(trial)
+        doing = {"run": "training" if attempt.started else "starting", "pause": "saving"}.get(attempt.order, "ending")
+        step = f"{attempt.step}/{rung}" if rung else str(attempt.step)
+        rows.append((trial.id, [size, doing, step, phrases.score(state.value(trial.score))]))
+    return _table(state, ["RUNNING", f"{phrases.unit(state.spec.resources).upper()}S", "", "STEP", "SCORE"], rows)
+
+
+def _leaders(state: SweepState) -> list[Text]:
+    leaders = (state.trials[each[2]] for each in state.leaderboard[:_LEADERS])
+    rows = [(each.id, [state.show(each.score), str(each.step), summary.trial_state(state, each)]) for each in leaders]
+    return _table(state, ["BEST", phrases.value(state.spec.objective.metric, 24), "STEP", "STATE"], rows)
+
+
+def _table(state: SweepState, header: list[str], rows: list[tuple[int, list[str]]]) -> list[Text]:
+    if not rows:
+        return []
+    varied = {name for name, each in state.spec.parameters.items() if each.value is None}
+    cells = [[*header, "PARAMETERS"]]
+    for trial, row in rows:
+        params = {name: value for name, value in (state.trials[trial].params or {}).items() if name in varied}
+        cells.append([f"trial {trial}", *row, phrases.params(params)])
+    title, *body = map(Text, phrases.table(cells))
+    title.stylize("bold")
+    for (trial, _), line in zip(rows, body, strict=True):
+        line.stylize(_colour(trial), 0, len(f"trial {trial}"))
+    return [title, *body]

@@ -1,0 +1,84 @@
+"""Sweeps in a cluster, read with the user's own kubeconfig."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from time import time
+from typing import Any
+
+from pydantic import ValidationError
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.api.manifest import HyperSweep
+from hypersweep_operator.api.status import SweepStatus
+from hypersweep_operator.api.wording import plain
+from hypersweep_operator.client.source import Snapshot, Source
+from hypersweep_operator.core import summary
+from hypersweep_operator.core.records import Record
+from hypersweep_operator.kube.reading import Cluster
+
+_HOLD_UPS = ("Blocked", "EditRefused", "Suspended")
+
+
+class Namespace:
+    """One connection, which lasts as long as any sweep that was opened through it."""
+
+    def __init__(self, namespace: str | None, context: str | None) -> None:
+        self.cluster = Cluster(namespace, context)
+        weakref.finalize(self, self.cluster.close)
+
+    def statuses(self) -> dict[str, SweepStatus]:
+        return dict(sorted((each["metadata"]["name"], _status(each)) for each in self.cluster.sweeps()))
+
+    def source(self, name: str) -> "ClusterSource":
+        return ClusterSource(self, name)
+
+    def create(self, sweep: HyperSweep) -> "ClusterSource":
+        self.cluster.create(sweep)
+        return self.source(sweep.metadata.name)
+
+
+class ClusterSource(Source):
+    def __init__(self, namespace: Namespace, name: str) -> None:
+        super().__init__(f"{name} -n {namespace.cluster.namespace}")
+        self._namespace, self._name = namespace, name
+        self._uid = ""
+        self._new_records: Callable[[], list[Record]] = list
+
+    def status(self) -> SweepStatus:
+        return _status(self._namespace.cluster.sweep(self._name))
+
+    def read(self) -> Snapshot:
+        # The journal is read second, so it is never behind the status.
+        sweep = self._namespace.cluster.sweep(self._name)
+        if sweep["metadata"]["uid"] != self._uid or self._state is None:
+            self._forget()
+            self._new_records = self._namespace.cluster.follow(self._name)
+            self._uid = sweep["metadata"]["uid"]
+        self._extend(self._new_records())
+        state, status = self._state, _status(sweep)
+        # Just after a budget is raised, the status still says that the sweep has finished.
+        ended = (
+            status.phase in ("Succeeded", "Failed") and status.observed_generation == sweep["metadata"]["generation"]
+        )
+        journal_says = state is not None and state.finished is not None
+        kinds = _HOLD_UPS if journal_says else (*_HOLD_UPS, "Failed")
+        held = (each for each in status.conditions if each.type in kinds and each.status == "True")
+        notes = tuple(plain(" ".join(f"{each.reason}: {each.message}".split()), 1000) for each in held)
+        if "status" not in sweep and state is None:
+            notes = ("No operator has seen it yet.",)
+        now = time() if state is None else state.updated_at if journal_says else max(time(), state.updated_at)
+        if state is not None and not ended:
+            status = summary.sweep_status(state, now).model_copy(update={"conditions": status.conditions})
+        return Snapshot(self._name, state, self._records, status, now, ended, notes)
+
+    def fetch(self, folders: Sequence[str], into: Path, *, logs_only: bool = False) -> None:
+        self._namespace.cluster.read_storage(self._name, folders, into, logs_only=logs_only)
+
+
+def _status(sweep: dict[str, Any]) -> SweepStatus:
+    try:
+        # A newer operator may say more.
+        return SweepStatus.model_validate(sweep.get("status", {}), extra="ignore")
+    except ValidationError:
+        raise UserError(f"The status of {sweep['metadata']['name']} cannot be read: upgrade HyperSweep.") from None

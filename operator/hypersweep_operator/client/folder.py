@@ -1,0 +1,73 @@
+"""A local run, read from its folder."""
+
+import fcntl
+import os
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.api.status import SweepStatus
+from hypersweep_operator.client import storage
+from hypersweep_operator.client.source import Snapshot, Source
+from hypersweep_operator.core import summary
+from hypersweep_operator.local.folder import JOURNAL
+from hypersweep_operator.runtime import journal_format
+
+_HEAD_BYTES = 128
+
+
+def is_run_folder(path: Path) -> bool:
+    return os.path.isfile(path / JOURNAL)
+
+
+class FolderSource(Source):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(shlex.quote(str(folder)))
+        self._folder = folder.absolute()
+        self._head = b""
+        self._offset = 0
+
+    def read(self) -> Snapshot:
+        try:
+            with (self._folder / JOURNAL).open("rb") as file:
+                running = _is_locked(file)
+                self._catch_up(file)
+        except (FileNotFoundError, NotADirectoryError):
+            raise UserError(f"{self.address} is not a run folder: it has no {JOURNAL}.") from None
+        state, unfinished = self._state, self._state is None or not self._state.finished
+        notes = ("No `hypersweep run` is using its folder: run it again to resume.",) * (unfinished and not running)
+        if state is None:
+            return Snapshot(self._folder.name, None, (), SweepStatus(), time.time(), not running, notes)
+        if state.spec.storage.url is None:
+            state.storage = str(self._folder.resolve())  # The folder may have been moved.
+        now = max(time.time(), state.updated_at) if running else state.updated_at
+        return Snapshot(state.name, state, self._records, summary.sweep_status(state, now), now, not running, notes)
+
+    def status(self) -> SweepStatus:
+        return self.read().status
+
+    def fetch(self, folders: Sequence[str], into: Path, *, logs_only: bool = False) -> None:
+        assert self._state is not None and self._state.storage is not None
+        storage.copy(self._state.storage, folders, into, logs_only=logs_only)
+
+    def _catch_up(self, file: BinaryIO) -> None:
+        # The folder may have been deleted and used again. A journal begins with the time of its start.
+        if (head := file.read(_HEAD_BYTES)) != self._head or self._state is None:
+            self._forget()
+            self._head, self._offset = head, 0
+        file.seek(self._offset)
+        new = file.read()
+        self._extend(list(journal_format.decode(new.decode(errors="replace"))))
+        self._offset += new.rfind(b"\n") + 1
+
+
+def _is_locked(file: BinaryIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    fcntl.flock(file, fcntl.LOCK_UN)
+    return False

@@ -1,0 +1,76 @@
+"""Where a sweep is read from. A run folder and a cluster give the same journal, so all above this is shared."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.api.status import SweepStatus
+from hypersweep_operator.core.records import Record
+from hypersweep_operator.core.replay import apply, replay
+from hypersweep_operator.core.state import SweepState, Trial
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A sweep as it was last read. The source's next read changes `state` and `records` in place."""
+
+    name: str
+    state: SweepState | None
+    """None until the sweep has started."""
+    records: Sequence[Record]
+    status: SweepStatus
+    now: float
+    at_rest: bool
+    """Nothing more happens unless somebody acts."""
+    notes: tuple[str, ...] = ()
+    """What holds the sweep up, where its journal cannot say."""
+
+    def started(self) -> SweepState:
+        if self.state is None:
+            raise UserError(" ".join([f"The sweep {self.name} has not started.", *self.notes]))
+        return self.state
+
+    def trial(self, id: int) -> Trial:
+        trials = self.started().trials
+        if not 0 <= id < len(trials):
+            known = f"its trials are 0 to {len(trials) - 1}" if trials else "it has none yet"
+            raise UserError(f"The sweep {self.name} has no trial {id}: {known}.")
+        return trials[id]
+
+
+class Source(ABC):
+    """Each read replays only what is new."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+        """How a command line names the sweep."""
+        self._records: list[Record] = []
+        self._state: SweepState | None = None
+
+    @abstractmethod
+    def read(self) -> Snapshot: ...
+
+    @abstractmethod
+    def status(self) -> SweepStatus:
+        """As cheaply as the source can tell."""
+
+    @abstractmethod
+    def fetch(self, folders: Sequence[str], into: Path, *, logs_only: bool = False) -> None:
+        """Copies these folders of the sweep's storage to the same names under `into`. Call `read` first."""
+
+    def _forget(self) -> None:
+        self._records, self._state = [], None
+
+    def _extend(self, new: Sequence[Record]) -> None:
+        try:
+            if self._state is not None:
+                for record in new:
+                    apply(self._state, record)
+            elif new:
+                self._state = replay(new)
+        except (ValueError, LookupError) as error:
+            self._forget()
+            raise UserError(f"The journal of {self.address} lacks some records. Restore it from a backup.") from error
+        self._records += new

@@ -1,0 +1,94 @@
+"""What happened to one trial, and why, from the reasons that the journal holds."""
+
+from dataclasses import dataclass
+
+from hypersweep_operator.client.source import Snapshot
+from hypersweep_operator.core import records
+from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.state import SweepState
+
+_ENDINGS = {
+    "completed": "ran to the script's end",
+    "left": "left",
+    "interrupted": "was interrupted",
+    "cancelled": "was called off",
+    "crashed": "crashed",
+    "outOfMemory": "ran out of memory",
+    "noMetric": "ended without the metric",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    seconds: float
+    """Since the sweep started."""
+    what: str
+    reason: str | None
+    """For a decision, the rule behind it."""
+    detail: str
+    """The score, the cut-off or the expected gain that the rule used."""
+
+
+def story(snapshot: Snapshot, id: int) -> list[Event]:
+    state, trial = snapshot.started(), snapshot.trial(id)
+    events = []
+    size = 0.0
+    for record in snapshot.records:
+        if isinstance(record, records.TrialRecord) and record.trial == id and (what := _what(state, record, size)):
+            size = getattr(record, "size", None) or size
+            why: Why | None = getattr(record, "why", None)
+            detail = why.detail if why else getattr(record, "message", "")
+            events.append(Event(record.at - state.started_at, what, why.reason if why else None, detail))
+    if state.ending and trial.is_alive:
+        why = state.ending.why
+        events.append(Event(state.ending.at - state.started_at, "The sweep ended", why.reason, why.detail))
+    return sorted(events, key=lambda event: event.seconds)
+
+
+def _what(state: SweepState, record: records.TrialRecord, size: float) -> str | None:
+    match record:
+        case records.TrialCreated():
+            bracket = f" in bracket {record.bracket}" if len(state.shapes) > 1 else ""
+            return f"Admitted at size {record.size:g}{bracket}"
+        case records.TrialPaused():
+            return f"Paused at the rung of step {state.rungs(state.trials[record.trial])[record.rung].step}"
+        case records.TrialPromoted():
+            return "Promoted" if record.size is None else f"Promoted, to resume at size {record.size:g}"
+        case records.TrialStopped():
+            return "Stopped"
+        case records.TrialCompleted():
+            return "Completed"
+        case records.TrialFailed():
+            return "Failed"
+        case records.FoldCompleted():
+            return f"Completed fold {record.fold}"
+        case records.ResizeDecided():
+            return f"Told to {'grow' if record.size > size else 'shrink'} from {size:g} to {record.size:g}"
+        case records.ResizeAbandoned():
+            return f"Stays at size {record.size:g}"
+        case records.AttemptRecord() if what := _of_attempt(state, record):
+            return f"Attempt {record.attempt} {what}"
+    return None
+
+
+def _of_attempt(state: SweepState, record: records.AttemptRecord) -> str | None:
+    attempt = state.attempts[record.attempt]
+    match record:
+        case records.AttemptStarted():
+            fold = f" fold {attempt.fold}" if state.spec.folds > 1 else ""
+            at_size = f"at size {attempt.spans[0].size:g}"
+            if record.from_step:
+                return f"resumed{fold} from step {record.from_step} {at_size}"
+            return f"started{fold} {at_size}"
+        case records.AttemptWarned():
+            return "warned"
+        case records.AttemptOrdered():
+            return f"was told to {'save and leave' if record.order == 'pause' else record.order}"
+        case records.AttemptResized():
+            return f"took size {record.size:g} with no restart"
+        case records.InPlaceResizeRefused():
+            return "could not be resized in place"
+        case records.AttemptEnded():
+            code = f" with exit code {record.exit_code}" if record.exit_code and record.cause != "left" else ""
+            return f"{_ENDINGS.get(record.cause, record.cause)}{code} at step {attempt.step}"
+    return None

@@ -1,0 +1,109 @@
+"""The client's functions, and its handle on one sweep."""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.api.manifest import load_manifests, parse_manifest
+from hypersweep_operator.api.status import Best, SweepStatus
+from hypersweep_operator.client import export, logs, story
+from hypersweep_operator.client.finding import find_source
+from hypersweep_operator.client.following import follow
+from hypersweep_operator.client.source import Source
+from hypersweep_operator.core import summary
+
+
+class Sweep:
+    """A sweep in a run folder or in a cluster. Each call reads it afresh, and raises UserError if it cannot."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self._source.address}>"
+
+    @property
+    def name(self) -> str:
+        """The name in its manifest."""
+        return self._source.read().name
+
+    def status(self) -> SweepStatus:
+        """Its phase, trial counts, use of the pool and best result."""
+        return self._source.status()
+
+    def wait(self, timeout: float | None = None) -> SweepStatus:
+        """Returns once the sweep has succeeded or failed. Raises TimeoutError after `timeout` seconds."""
+        began = time.monotonic()
+        for snapshot in follow(self._source):
+            if snapshot.at_rest:
+                break
+            if timeout is not None and time.monotonic() - began >= timeout:
+                phase = f"The sweep {snapshot.name} is still {snapshot.status.phase} after {timeout:g} s."
+                raise TimeoutError(" ".join([phase, *snapshot.notes]))
+        if snapshot.status.phase not in ("Succeeded", "Failed"):
+            raise UserError(" ".join([f"The sweep {snapshot.name} has not finished.", *snapshot.notes]))
+        return snapshot.status
+
+    def trials(self) -> list[summary.TrialRow]:
+        """Every trial, in the order of their ids."""
+        state = self._source.read().state
+        return [] if state is None else [summary.trial_row(state, trial) for trial in state.trials]
+
+    def best(self) -> Best | None:
+        """None until a trial has reported a finite score."""
+        state = self._source.read().state
+        return None if state is None else summary.best(state)
+
+    def curve(self, trial: int) -> list[tuple[int, float | None]]:
+        """The trial's steps, each with the objective's value there. NaN is None."""
+        snapshot = self._source.read()
+        found = snapshot.trial(trial)
+        return list(zip(found.steps, map(snapshot.started().value, found.scores), strict=True))
+
+    def explain(self, trial: int) -> list[story.Event]:
+        """Each decision about the trial, and each start and end of its attempts."""
+        return story.story(self._source.read(), trial)
+
+    def logs(self, trial: int, *, attempt: int | None = None) -> list[logs.Log]:
+        """The output of the trial's attempts, oldest first."""
+        return list(logs.logs(self._source, trial, attempt))
+
+    def export(
+        self, folder: str | os.PathLike[str], *, checkpoint: bool = True, overwrite: bool = False
+    ) -> Best | None:
+        """Writes the results and the best model to a folder. The `checkpoint` of what it returns is the copy."""
+        return export.export(self._source, Path(folder), checkpoint=checkpoint, overwrite=overwrite)
+
+
+def open_sweep(sweep: str | os.PathLike[str], *, namespace: str | None = None, context: str | None = None) -> Sweep:
+    """A run folder, or the name of a sweep in the cluster of your kubeconfig."""
+    source = find_source(sweep, namespace, context)
+    source.status()
+    return Sweep(source)
+
+
+def list_sweeps(*, namespace: str | None = None, context: str | None = None) -> list[Sweep]:
+    """The sweeps in one namespace of the cluster, by name."""
+    from hypersweep_operator.client.cluster import Namespace
+
+    cluster = Namespace(namespace, context)
+    return [Sweep(cluster.source(name)) for name in cluster.statuses()]
+
+
+def submit(
+    manifest: str | os.PathLike[str] | Mapping[str, Any], *, namespace: str | None = None, context: str | None = None
+) -> Sweep:
+    """Checks a manifest, given as a file or a mapping, and creates its sweep in the cluster."""
+    from hypersweep_operator.client.cluster import Namespace
+
+    found = [parse_manifest(manifest)] if isinstance(manifest, Mapping) else load_manifests(Path(manifest).read_bytes())
+    sweep, *others = found
+    if others:
+        raise UserError(f"{manifest} holds {1 + len(others)} sweeps, but submit takes one.")
+    own = sweep.metadata.namespace
+    if namespace and own and namespace != own:
+        raise UserError(f"metadata.namespace is {own}, but the namespace asked for is {namespace}: remove one.")
+    return Sweep(Namespace(namespace or own, context).create(sweep))
