@@ -1,0 +1,155 @@
+"""The one way to the API server: plain JSON, with a timeout, a cap on concurrency and back-off after a 429."""
+
+import asyncio
+import json
+import os
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from copy import copy
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlencode
+
+import aiohttp
+from kubernetes.aio import config
+from kubernetes.aio.client.configuration import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
+
+from hypersweep_operator.api.base import UserError
+
+Json = dict[str, Any]
+Query = Mapping[str, str | int] | Sequence[tuple[str, str]]
+
+_TIMEOUT = 20.0
+_CONCURRENCY = 16
+_TRIES_WHEN_BUSY = 6
+_LIST_CHUNK = 500
+_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+class ApiError(Exception):
+    """`status` is 0 when no answer came."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def is_refusal(self) -> bool:
+        """Otherwise the request may or may not have taken effect."""
+        return 400 <= self.status < 500
+
+
+class Api:
+    def __init__(self, configuration: Configuration, namespace: str) -> None:
+        self.configuration = configuration
+        self.namespace = namespace
+        """The one that the credentials name."""
+        self._rest: Any = RESTClientObject(configuration)
+        self._slots = asyncio.Semaphore(_CONCURRENCY)
+        self._timeout = _TIMEOUT
+        self._before_writing: Callable[[], Awaitable[None]] | None = None
+
+    @classmethod
+    async def connect(cls, context: str | None = None) -> Self:
+        """With the kubeconfig or, in a pod that has none, the pod's own account. Raises UserError."""
+        configuration = Configuration()
+        configuration.connection_pool_maxsize = 0
+        files = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
+        has_file = any(os.path.exists(each) for each in files.split(os.pathsep))
+        if not has_file and "KUBERNETES_SERVICE_HOST" not in os.environ:
+            raise UserError(f"There is no kubeconfig at {files}: set KUBECONFIG.")
+        loaders: Any = config
+        try:
+            if not has_file:
+                loaders.load_incluster_config(configuration)
+                return cls(configuration, _OWN_NAMESPACE.read_text().strip())
+            loader = await loaders.load_kube_config(files, context, configuration, persist_config=False)
+            return cls(configuration, loader.current_context["context"].get("namespace") or "default")
+        except Exception as error:  # The loader passes on whatever YAML, TLS or a login plugin raises.
+            raise UserError(f"Cannot use the kubeconfig {files}: {' '.join(str(error).split())}") from None
+
+    def lane(self, *, timeout: float = _TIMEOUT, before_writing: Callable[[], Awaitable[None]] | None = None) -> Self:
+        """The same connections with a cap of its own, so that one kind of request never queues behind another."""
+        lane = copy(self)
+        lane._slots, lane._timeout, lane._before_writing = asyncio.Semaphore(_CONCURRENCY), timeout, before_writing
+        return lane
+
+    async def close(self) -> None:
+        await self._rest.close()
+
+    async def get(self, path: str) -> Json:
+        return await self.call("GET", path)
+
+    async def items(self, path: str, selector: str = "") -> AsyncIterator[Json]:
+        """One consistent listing, fetched in chunks."""
+        query: dict[str, str | int] = {"limit": _LIST_CHUNK, "labelSelector": selector}
+        while True:
+            chunk = await self.call("GET", path, query=query)
+            for item in chunk["items"]:
+                yield item
+            if not chunk["metadata"].get("continue"):
+                return
+            query["continue"] = chunk["metadata"]["continue"]
+
+    async def call(
+        self, method: str, path: str, body: object = None, *, query: Query = (), media: str = "application/json"
+    ) -> Json:
+        """Raises ApiError."""
+        for tries in range(1, _TRIES_WHEN_BUSY + 1):
+            async with self._slots:
+                if method != "GET" and self._before_writing is not None:
+                    await self._before_writing()
+                status, data, retry_after = await self._send(method, self._url(path, query), body, media)
+            if status != 429 or tries == _TRIES_WHEN_BUSY:
+                break
+            await asyncio.sleep(min(max(retry_after, 0.1 * 2**tries), 10) * random.uniform(1, 1.5))
+        try:
+            reply: Json = json.loads(data)
+        except ValueError:
+            raise ApiError(status if status >= 400 else 0, data[:200].decode(errors="replace")) from None
+        if status >= 300:
+            raise ApiError(status, str(reply.get("message", status)))
+        return reply
+
+    @asynccontextmanager
+    async def stream(self, path: str, query: Query) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        """A pod's channels: the first byte of each message says which."""
+        try:
+            async with self._rest.pool_manager.ws_connect(
+                self._url(path, query),
+                headers=await self._headers("application/json"),
+                protocols=["v4.channel.k8s.io"],
+                proxy=self.configuration.proxy,
+                server_hostname=self.configuration.tls_server_name,
+            ) as socket:
+                yield socket
+        except aiohttp.WSServerHandshakeError as error:
+            raise ApiError(error.status, f"{path} answered {error.status}") from None
+        except aiohttp.ClientError as error:
+            raise ApiError(0, str(error)) from None
+
+    async def token(self) -> str | None:
+        """The Authorization header's value, which the client library keeps fresh."""
+        bearer = (await self.configuration.auth_settings()).get("BearerToken")
+        return bearer["value"].strip() if bearer and bearer["value"] else None
+
+    async def _send(self, method: str, url: str, body: object, media: str) -> tuple[int, bytes, float]:
+        try:
+            async with asyncio.timeout(self._timeout):
+                response = await self._rest.request(method, url, await self._headers(media), body)
+                wait = response.headers.get("Retry-After", "")
+                return response.status, await response.read(), float(wait) if wait.isdecimal() else 0
+        except TimeoutError:
+            raise ApiError(0, f"no answer within {self._timeout:g} s") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise ApiError(0, str(error) or type(error).__name__) from None
+
+    async def _headers(self, media: str) -> dict[str, str]:
+        token = await self.token()
+        headers = {"Content-Type": media, "Accept": "application/json", "User-Agent": "hypersweep"}
+        return headers | ({"Authorization": token} if token else {})
+
+    def _url(self, path: str, query: Query) -> str:
+        return f"{self.configuration.host.rstrip('/')}{path}{'?' if query else ''}{urlencode(query)}"

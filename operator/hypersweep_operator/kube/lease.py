@@ -1,0 +1,104 @@
+"""Which operator acts. The journal's preconditions keep two from both deciding; this keeps them from trying."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import time
+from datetime import UTC, datetime
+
+from hypersweep_operator.kube import names
+from hypersweep_operator.kube.client import Api, ApiError, Json
+
+DURATION_SECONDS = 7
+_RENEW_SECONDS = 2.0
+_RETRY_SECONDS = 0.5
+# The holder stops writing this long before anyone else may start.
+_MARGIN_SECONDS = 1.0
+
+_log = logging.getLogger(__name__)
+
+
+class Lease:
+    """It lapses while the API server is away, which only holds writes back. It is lost once another has taken it."""
+
+    def __init__(self, api: Api, namespace: str, name: str, pod: str) -> None:
+        self._api, self._namespace, self._name, self._pod = api, namespace, name, pod
+        self.identity = f"{pod}_{secrets.token_hex(4)}"
+        self._path = names.path("leases", namespace, name)
+        self._held: Json | None = None
+        self._good_until = 0.0
+        self._renewed = asyncio.Event()
+        self._seen = ("", 0.0)
+        self._complaint = ""
+
+    async def acquire(self) -> None:
+        while not await self._try(taking=True):
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def keep(self) -> None:
+        """Returns once it is lost."""
+        renewed: bool | None = True
+        while renewed is not False:
+            await asyncio.sleep(_RENEW_SECONDS if renewed else _RETRY_SECONDS)
+            renewed = await self._try(taking=False)
+        self._good_until = 0.0
+
+    async def in_force(self) -> None:
+        """Returns at a moment when nobody else can be acting."""
+        while time.monotonic() >= self._good_until:
+            self._renewed.clear()
+            await self._renewed.wait()
+
+    async def release(self) -> None:
+        self._good_until = 0.0
+        with contextlib.suppress(ApiError):
+            lease = await self._api.get(self._path)
+            if lease["spec"].get("holderIdentity") == self.identity:
+                await self._api.call("PUT", self._path, {**lease, "spec": {**lease["spec"], "holderIdentity": ""}})
+
+    async def _try(self, *, taking: bool) -> bool | None:
+        """False if another holds it; None if that could not be learnt."""
+        began = time.monotonic()
+        known, self._held = self._held, None
+        try:
+            lease = known or await self._fetch()
+            ours = lease["spec"].get("holderIdentity") == self.identity
+            if not ours and not (taking and self._is_free(lease)):
+                return False
+            now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+            spec = {"holderIdentity": self.identity, "leaseDurationSeconds": DURATION_SECONDS, "renewTime": now}
+            body = {**lease, "spec": {**(lease["spec"] if ours else {"acquireTime": now}), **spec}}
+            if "resourceVersion" in lease["metadata"]:
+                self._held = await self._api.call("PUT", self._path, body)
+            else:
+                self._held = await self._api.call("POST", names.path("leases", self._namespace), body)
+        except ApiError as error:
+            if error.status != 409 and str(error) != self._complaint:
+                _log.warning("Cannot write the Lease %s/%s: %s", self._namespace, self._name, error)
+            self._complaint = str(error)
+            return None
+        self._good_until, self._complaint = began + DURATION_SECONDS - _MARGIN_SECONDS, ""
+        self._renewed.set()
+        return True
+
+    async def _fetch(self) -> Json:
+        try:
+            return await self._api.get(self._path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        return {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self._name}, "spec": {}}
+
+    def _is_free(self, lease: Json) -> bool:
+        spec = lease["spec"]
+        holder = spec.get("holderIdentity")
+        # A pod runs one operator at a time, so an earlier one of this pod is dead.
+        if not holder or holder.rpartition("_")[0] == self._pod or not spec.get("renewTime"):
+            return True
+        if self._seen[0] != spec["renewTime"]:
+            self._seen = (spec["renewTime"], time.monotonic())
+        # By its own clock a new pod would wait out a term that ran out while it started. The second test is for a
+        # holder whose clock was ahead.
+        age = time.time() - datetime.fromisoformat(spec["renewTime"]).timestamp()
+        return bool(max(age, time.monotonic() - self._seen[1]) > spec.get("leaseDurationSeconds", DURATION_SECONDS))

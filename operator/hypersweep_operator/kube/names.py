@@ -1,0 +1,79 @@
+"""The names, labels and paths of a sweep's objects. Running pods and stored journals depend on them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import quote
+
+from hypersweep_operator.api.base import API_VERSION, GROUP
+from hypersweep_operator.api.spec import Storage
+
+SWEEP_LABEL = f"{GROUP}/sweep"
+UID_LABEL = f"{GROUP}/sweep-uid"
+ROLE_LABEL = f"{GROUP}/role"
+WORKER_LABEL = f"{GROUP}/worker"
+TRIAL_LABEL = f"{GROUP}/trial"
+PAGE_LABEL = f"{GROUP}/page"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+TEMPLATE_ANNOTATION = f"{GROUP}/template"
+AUTHORITY_ANNOTATION = f"{GROUP}/authority"
+HARDENING_ANNOTATION = f"{GROUP}/hardening"
+CONTAINER_ANNOTATION = f"{GROUP}/container"
+
+_GROUPS = {
+    "hypersweeps": f"/apis/{API_VERSION}",
+    "sweepjournals": f"/apis/{API_VERSION}",
+    "leases": "/apis/coordination.k8s.io/v1",
+    "tokenreviews": "/apis/authentication.k8s.io/v1",
+}
+
+
+def path(plural: str, namespace: str | None = None, name: str | None = None) -> str:
+    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+    return f"{_GROUPS.get(plural, '/api/v1')}{scope}/{plural}" + ("" if name is None else f"/{quote(name, safe='')}")
+
+
+@dataclass(frozen=True, slots=True)
+class SweepRef:
+    """One sweep. Another of the same name, made after its deletion, shares nothing with it."""
+
+    namespace: str
+    name: str
+    uid: str
+
+    @classmethod
+    def of(cls, body: dict[str, Any]) -> Self:
+        metadata = body["metadata"]
+        return cls(metadata["namespace"], metadata["name"], metadata["uid"])
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def path(self) -> str:
+        return path("hypersweeps", self.namespace, self.name)
+
+    @property
+    def selector(self) -> str:
+        return f"{UID_LABEL}={self.uid}"
+
+    @property
+    def folder(self) -> str:
+        return f"{self.name}-{self.uid[:8]}"
+
+    def child(self, suffix: str | int) -> str:
+        """Short enough for a pod's name to be its host name."""
+        return f"{self.name[:38].replace('.', '-')}-{self.uid[:8]}-{suffix}"
+
+    def storage(self, storage: Storage) -> str | None:
+        """Where the sweep's files are, as users are told."""
+        root = f"pvc://{storage.claim_name}" if storage.claim_name else storage.url
+        return root and f"{root.rstrip('/')}/{self.folder}"
+
+    def metadata(self, suffix: str | int) -> dict[str, Any]:
+        """For an object that goes when the sweep does."""
+        owner = {"apiVersion": API_VERSION, "kind": "HyperSweep", "name": self.name, "uid": self.uid}
+        return {
+            "name": self.child(suffix),
+            "labels": {SWEEP_LABEL: self.name, UID_LABEL: self.uid},
+            "ownerReferences": [{**owner, "controller": True}],
+        }

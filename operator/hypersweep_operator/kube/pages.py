@@ -1,0 +1,99 @@
+"""The journal's text as SweepJournal pages.
+
+`records` is gzip in base64. A page holds whole commits, but for a commit too large for one object, which is cut
+into `parts` pages and counts only once the last is there.
+"""
+
+import base64
+import gzip
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from hypersweep_operator.runtime.journal_format import UnreadableJournal
+
+FORMAT = 1
+_GZIP = 31
+_LONGEST_TEXT = 2**27
+_MEND = "Restore the journal from a backup, or start a new sweep."
+
+
+class Page(BaseModel, frozen=True):
+    page: int
+    records: str
+    part: int = 0
+    parts: int = 1
+
+
+def pack(text: str) -> str:
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+
+
+def cut(packed: str, first: int, longest: int) -> list[Page]:
+    pieces = [packed[start : start + longest] for start in range(0, len(packed), longest)]
+    return [Page(page=first + part, records=piece, part=part, parts=len(pieces)) for part, piece in enumerate(pieces)]
+
+
+def to_spec(sweep: str, page: Page) -> dict[str, Any]:
+    return {"sweep": sweep, "format": FORMAT, **page.model_dump(exclude_defaults=True)}
+
+
+def from_spec(spec: Mapping[str, Any]) -> Page:
+    if isinstance(version := spec.get("format"), int) and version > FORMAT:
+        raise UnreadableJournal(
+            f"The journal's pages have format {version}, but this HyperSweep reads up to {FORMAT}: upgrade HyperSweep."
+        )
+    try:
+        return Page.model_validate(spec)
+    except ValidationError:
+        raise _damaged(spec.get("page")) from None
+
+
+class Reader:
+    """Turns pages into text, and remembers how far it came."""
+
+    def __init__(self) -> None:
+        self.first = 0
+        """The first page that the next call needs."""
+        self.count = 0
+        """How many pages there were."""
+        self._taken = 0
+
+    def read(self, pages: list[Page], *, at_least: int = 0) -> str:
+        """The commits not returned before. `pages` are all from `first` on, as they stood at one moment."""
+        by_number = {page.page: page for page in pages}
+        count = max(at_least, self.count, max(by_number, default=-1) + 1)
+        texts: list[str] = []
+        pieces: list[str] = []
+        first, taken = self.first, self._taken
+        for number in range(self.first, count):
+            if (page := by_number.get(number)) is None:
+                raise UnreadableJournal(f"Page {number} of the journal is missing. {_MEND}")
+            if page.part == 0:
+                pieces = []  # Whoever wrote those died before the last part.
+            elif page.part != len(pieces):
+                raise _damaged(number)
+            pieces.append(page.records)
+            if len(pieces) == page.parts:
+                text = _unpack("".join(pieces), number)
+                texts.append(text[self._taken if number == self.first else 0 :])
+                first, taken = (number, len(text)) if page.parts == 1 else (number + 1, 0)
+        self.first, self._taken, self.count = first, taken, count
+        return "".join(texts)
+
+
+def _unpack(packed: str, number: int) -> str:
+    unzip = zlib.decompressobj(_GZIP)
+    try:
+        text = unzip.decompress(base64.b64decode(packed, validate=True), _LONGEST_TEXT).decode()
+    except (ValueError, zlib.error):
+        raise _damaged(number) from None
+    if not unzip.eof or not text.endswith("\n"):
+        raise _damaged(number)
+    return text
+
+
+def _damaged(number: object) -> UnreadableJournal:
+    return UnreadableJournal(f"Page {number} of the journal is damaged. {_MEND}")

@@ -1,0 +1,136 @@
+"""The requests that make, resize and remove one sweep's pods. Each may be repeated."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.desired import WantedWorker
+from hypersweep_operator.core.records import Why
+from hypersweep_operator.kube import names, obstacles
+from hypersweep_operator.kube.client import Api, ApiError, Json
+from hypersweep_operator.kube.hardening import Hardening
+from hypersweep_operator.kube.names import SweepRef
+from hypersweep_operator.kube.pods import Contact, PodBuilder, agent_config_map, digest
+from hypersweep_operator.kube.sightings import Sighting, sight
+from hypersweep_operator.kube.sizing import resources_at
+
+
+class PodMaker:
+    """Creates pods with their ConfigMap, and with as much hardening as the namespace has shown that it needs."""
+
+    def __init__(self, api: Api, sweep: SweepRef, authority: str) -> None:
+        self._api, self._sweep, self._authority = api, sweep, authority
+        self._config_map: str | None = None
+        self._making_config_map = asyncio.Lock()
+        self.hardening = Hardening.NONE
+
+    async def create(self, spec: SweepSpec, build: Callable[[PodBuilder], Json]) -> Json | Why:
+        """The pod, or why it was refused. Raises ApiError on a conflict or an unknown outcome."""
+        while True:
+            hardening = self.hardening
+            try:
+                builder = PodBuilder(self._sweep, spec, await self._agent(), hardening)
+                try:
+                    pod = build(builder)
+                except (TypeError, AttributeError, LookupError, ValueError, ArithmeticError) as error:
+                    return obstacles.invalid_template(f"a field is missing or has the wrong type ({error}).")
+                path = names.path("pods", self._sweep.namespace)
+                return await self._api.call("POST", path, pod, query={"fieldValidation": "Strict"})
+            except ApiError as error:
+                # A webhook that is down answers 500, and users need to see that too.
+                if error.status in (409, 429) or not (error.is_refusal or "webhook" in str(error)):
+                    raise
+                why = obstacles.of_refusal(error)
+            if why.reason != obstacles.POD_SECURITY or hardening != Hardening.NONE:
+                return why
+            self.hardening = max(self.hardening, Hardening.RESTRICTED)
+
+    def learn_from(self, obstacle: Why | None, hardening: Hardening) -> bool:
+        """Whether a pod that was made with `hardening`, and met this, would start if it were made again."""
+        if obstacle is None or obstacle.reason != obstacles.ROOT_IMAGE or hardening == Hardening.NON_ROOT_USER:
+            return False
+        self.hardening = Hardening.NON_ROOT_USER
+        return True
+
+    async def _agent(self) -> str:
+        async with self._making_config_map:
+            if self._config_map is None:
+                body = agent_config_map(self._sweep, self._authority)
+                try:
+                    await self._api.call("POST", names.path("configmaps", self._sweep.namespace), body)
+                except ApiError as error:
+                    if error.status != 409:
+                        raise
+                self._config_map = body["metadata"]["name"]
+            return self._config_map
+
+
+class PodCalls:
+    def __init__(self, api: Api, sweep: SweepRef, contact: Contact) -> None:
+        self._api, self._contact = api, contact
+        self._maker = PodMaker(api, sweep, contact.authority)
+        self.sweep = sweep
+        self.authority = digest(contact.authority)
+
+    def learn_from(self, pod: Sighting) -> bool:
+        return self._maker.learn_from(pod.obstacle, pod.hardening)
+
+    def forget_hardening(self) -> None:
+        self._maker.hardening = Hardening.NONE
+
+    async def all(self) -> list[Sighting]:
+        pods = self._api.items(names.path("pods", self.sweep.namespace), self.sweep.selector)
+        return [seen async for pod in pods if (seen := sight(pod))]
+
+    async def find(self, worker: int) -> Sighting | None:
+        try:
+            return sight(await self._api.get(self._path(self.sweep.child(worker))))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    async def create(self, spec: SweepSpec, worker: WantedWorker, node: str | None) -> Sighting | Why:
+        try:
+            made = await self._maker.create(spec, lambda builder: builder.worker(worker, self._contact, node))
+        except ApiError as error:
+            if error.status != 409 or (found := await self.find(worker.id)) is None:
+                raise
+            return found
+        if isinstance(made, Why):
+            return made
+        return sight(made) or Why(obstacles.REFUSED, "An admission webhook removed the pod's labels or its owner.")
+
+    async def resize(self, spec: SweepSpec, pod: Sighting, size: int) -> Sighting | str:
+        """The pod as it is now, or why its limits cannot change."""
+        resources = resources_at(spec, size)
+        cpu = {kind: {"cpu": resources[kind]["cpu"]} for kind in ("requests", "limits")}
+        patch = {"spec": {"containers": [{"name": pod.container, "resources": cpu}]}}
+        media = "application/strategic-merge-patch+json"
+        try:
+            return sight(await self._api.call("PATCH", f"{self._path(pod.name)}/resize", patch, media=media)) or pod
+        except ApiError as error:
+            if error.status in (409, 429) or not error.is_refusal:
+                raise
+            return str(error)
+
+    async def delete(self, pod: Sighting, *, at_once: bool = False) -> Sighting | None:
+        """The pod as it is now, or None if it was gone already."""
+        options = {"preconditions": {"uid": pod.uid}} | ({"gracePeriodSeconds": 0} if at_once else {})
+        try:
+            reply = await self._api.call("DELETE", self._path(pod.name), options)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+            return None
+        return sight(reply) if reply.get("kind") == "Pod" else None
+
+    async def remove_orphan(self, pod: Sighting) -> None:
+        """If this fails, the next listing finds the pod again."""
+        if pod.deleted_by is None:
+            with contextlib.suppress(ApiError):
+                await self.delete(pod)
+
+    def _path(self, name: str) -> str:
+        return names.path("pods", self.sweep.namespace, name)

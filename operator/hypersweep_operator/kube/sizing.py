@@ -1,0 +1,45 @@
+"""A container's requests and limits at a size."""
+
+import math
+from decimal import Decimal
+from typing import Any
+
+from kubernetes.utils.quantity import parse_quantity
+
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.kube.client import Json
+
+_SCALED = ("cpu", "memory")
+_parse: Any = parse_quantity
+
+
+def resources_at(spec: SweepSpec, size: int) -> Json:
+    """The template's are for one unit. Size 0 gives those of a pod that does not train."""
+    given, pool = spec.container.get("resources", {}), spec.resources.name
+    requests, limits = dict(given.get("requests", {})), dict(given.get("limits", {}))
+    if size == 0:
+        # Smaller ones could fall below a LimitRange, and a quota may demand that they are set.
+        return {
+            "requests": {name: requests[name] for name in _SCALED if name in requests},
+            "limits": {name: limits[name] for name in _SCALED if name in limits},
+        }
+    if pool == "cpu":
+        # Request and limit keep their ratio, so a resize never changes the pod's QoS class.
+        requests["cpu"] = _text(min(amount(requests.get("cpu", 1)), Decimal(1)) * size)
+        limits["cpu"] = str(size)
+    else:
+        for amounts in (requests, limits):
+            amounts.update({name: _text(amount(amounts[name]) * size) for name in _SCALED if name in amounts})
+            amounts[pool] = str(size)
+    return {**given, "requests": requests, "limits": limits}
+
+
+def amount(quantity: str | float) -> Decimal:
+    """Raises ValueError."""
+    return Decimal(_parse(str(quantity)))
+
+
+def _text(value: Decimal) -> str:
+    if value % 1:
+        return f"{math.ceil(value * 1000)}m"
+    return f"{int(value) // 2**20}Mi" if value and value % 2**20 == 0 else str(int(value))
