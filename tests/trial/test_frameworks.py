@@ -58,6 +58,7 @@ def assert_same_training(run, fixed, tolerance=1e-5):
         pytest.param(LIGHTNING, ["--plateau", "--workers=1"], id="lightning-plateau"),
         pytest.param(TRANSFORMERS, [], id="transformers-language"),
         pytest.param(TRANSFORMERS, ["--model=classifier", "--plateau"], id="transformers-classifier"),
+        pytest.param(TRANSFORMERS, ["--model=classifier", "--own-loss"], id="transformers-own-loss"),
     ],
 )
 def test_run_resized_1_2_1_ends_like_a_fixed_one(forker, tmp_path, framework, flags):
@@ -98,6 +99,14 @@ def test_lightning_epoch_without_validation_repeats_no_old_score(forker, tmp_pat
     run = Run(forker, tmp_path / "run", LIGHTNING, "--validate-every=2")
     run.attempt()
     assert [step for step, _ in run.curve] == [2, 4]
+
+
+def test_lightning_with_several_loaders_pauses_but_keeps_its_size(forker, tmp_path):
+    run = Run(forker, tmp_path / "run", LIGHTNING, "--two-loaders")
+    first = run.attempt(pause_at=2)
+    assert (first.of("started", "canResize"), first.of("warning", "reason")) == ([False], ["CannotResize"])
+    assert "updates=16" in run.attempt().output
+    assert [step for step, _ in run.curve] == [1, 2, 3, 4]
 
 
 def test_transformers_checkpoint_is_a_pretrained_model_folder(forker, tmp_path):

@@ -83,6 +83,18 @@ def test_score_after_the_loop_counts_only_if_the_last_step_had_none(join, in_loo
     assert attempt.of("report", "step")[-1] == 2
 
 
+def test_quick_reports_all_arrive_in_order_though_the_script_stalls_or_just_ends(join):
+    attempt, trial = join(), hypersweep.trial()
+    for step in trial.steps(50):
+        if step == 40:
+            attempt.wait_for("report", step=39)
+        trial.report({"score": step})
+    assert attempt.close().of("report", "step") == list(range(1, 51))
+
+    code = "import hypersweep\nfor each in range(50): hypersweep.trial().report({'score': each})"
+    assert join().run("-c", code).of("report", "step") == list(range(1, 51))
+
+
 def test_loop_waits_at_a_rung_until_it_is_granted_more(join):
     attempt, trial = join(orders={"until": 1}), hypersweep.trial()
     granted = threading.Event()

@@ -56,9 +56,9 @@ class Archive:
         else:
             self._announce(name, moment, report)
 
-    def send(self, event: Event) -> None:
+    def send(self, event: Event, *, hold: bool = False) -> None:
         if self._queued is None or self._queued.done():
-            self._link.send(event)
+            self._link.send(event, hold=hold)
         else:
             self._queued = self._background.submit(self._link.send, event)
 

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+HOLD_SECONDS = 0.25
+
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
@@ -33,6 +35,8 @@ class Link:
         self.orders = Orders()
         self._changed = threading.Condition()
         self._writing = threading.Lock()
+        self._held: list[dict[str, Any]] = []
+        self._timer: threading.Timer | None = None
         self._socket: socket.socket | None = None
         if path is None:
             return
@@ -43,12 +47,29 @@ class Link:
         self._receive()
         threading.Thread(target=self._listen, name="hypersweep-orders", daemon=True).start()
 
-    def send(self, event: dict[str, Any]) -> None:
-        if self._socket is not None:
-            line = (_encode(event) + "\n").encode()
-            # If the agent is gone, the listener turns that into an order to stop.
-            with self._writing, contextlib.suppress(OSError):
-                self._socket.sendall(line)
+    def send(self, event: dict[str, Any], *, hold: bool = False) -> None:
+        """Writes the event, after all that were held. One that is held waits a moment for others to share the write."""
+        if self._socket is None:
+            return
+        with self._writing:
+            self._held.append(event)
+            if hold and self._timer is None:
+                # Not a daemon, so that a script that simply ends loses nothing.
+                self._timer = threading.Timer(HOLD_SECONDS, self.flush)
+                self._timer.daemon = False
+                self._timer.start()
+        if not hold:
+            self.flush()
+
+    def flush(self) -> None:
+        with self._writing:
+            if self._timer is not None:
+                self._timer.cancel()
+            held, self._held, self._timer = self._held, [], None
+            if held and self._socket is not None:
+                # If the agent is gone, the listener turns that into an order to stop.
+                with contextlib.suppress(OSError):
+                    self._socket.sendall("".join(_encode(event) + "\n" for event in held).encode())
 
     def warn(self, reason: str, message: str) -> None:
         print(f"hypersweep: {message}", file=sys.stderr, flush=True)

@@ -15,7 +15,7 @@ from typing import NoReturn
 from hypersweep._archive import Archive, Event, scratch_folder
 from hypersweep._assignment import Assignment
 from hypersweep._checkpoint import Moment
-from hypersweep._link import Link, Orders
+from hypersweep._link import HOLD_SECONDS, Link, Orders
 from hypersweep._metrics import MAX_METRICS
 from hypersweep._ranks import Ranks, own_rank
 from hypersweep._sigterm import Sigterm
@@ -27,6 +27,8 @@ CHECK_SECONDS = 0.2
 ANSWER_SHARE = 0.005
 # Less than this after a report is taken for bookkeeping, however short the step.
 LATE_WORK_SECONDS = 5.0
+# After this many, reports of quick steps share their writes: one write costs over 1% of a 10 ms step.
+PROMPT_EVENTS = 20
 
 
 class _Verdict(IntEnum):
@@ -64,7 +66,7 @@ class Session:
         self._save: Callable[[Path], object] | None = None
         self._every_rank_saves = self._resumed_midway = False
         self._unsaved = self._warned_of_late_work = False
-        self._scored_step = 0
+        self._scored_step = self._sent = 0
         self._peak = -math.inf
         self._threads: int | None = None
         self._sigterm = Sigterm()
@@ -129,7 +131,7 @@ class Session:
     def report_unscored(self, step: int) -> None:
         """Shows the agent the names, for its message if the objective never comes."""
         self.begin()
-        self._send(self._report(step, final=False))
+        self._send(self._report(step, final=False), urgent=False)
 
     def end_step(self, step: int, *, final: bool = False) -> None:
         """Reports the step, and obeys. It may set `finished`, or end the process."""
@@ -147,7 +149,7 @@ class Session:
             wanted = bool(ranks.highest(wanted and self.rank == 0)[0])
         self.step, self.metrics, self._resumed_midway, self._unsaved = step, {}, False, True
         if report is not None and not (wanted and scored):
-            self._send(report)
+            self._send(report, urgent=final or not self._granted(self.link.orders))
         if wanted:
             self._checkpoint(Moment(step), report if scored else None)
         verdict = self._await_verdict(report if scored and not final else None)
@@ -221,6 +223,7 @@ class Session:
             "step": step,
             "metrics": dict(self.metrics),
             "seconds": time.monotonic() - self._step_began,
+            "steps": max(step - self.step, 1),
             "partial": self._resumed_midway,
             "final": final,
             "checkpoint": None,
@@ -264,6 +267,8 @@ class Session:
             report = None
         if report is not None and self.rank == 0 and (grace := report["seconds"] * ANSWER_SHARE) >= 0.002:
             self.link.wait(lambda orders: orders.order != "run" or orders.answered >= self.step, grace)
+        if not ranks.together and self.link.orders.order == "run" and self._granted(self.link.orders):
+            return _Verdict.PAUSE if self._sigterm.received else _Verdict.RUN
         while True:
             # In rounds, so that a signal to any rank is heard while the operator is away.
             granted = report is None or self._granted(self.link.orders) or self.link.wait(self._granted, CHECK_SECONDS)
@@ -284,14 +289,17 @@ class Session:
             sys.modules["torch"].set_num_threads(threads)
             self._threads = threads
 
-    def _send(self, event: Event) -> None:
+    def _send(self, event: Event, *, urgent: bool = True) -> None:
         if self.rank == 0:
-            (self._archive or self.link).send(event)
+            self._sent += 1
+            hold = not urgent and self._sent > PROMPT_EVENTS and event["seconds"] < HOLD_SECONDS
+            (self._archive or self.link).send(event, hold=hold)
 
     def _settle(self) -> None:
         self.looping = False
         if self._archive is not None:
             self._archive.drain()
+        self.link.flush()
         self._sigterm.release()
 
     def _leave(self) -> NoReturn:

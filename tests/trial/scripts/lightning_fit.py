@@ -19,6 +19,7 @@ parser.add_argument("--plateau", action="store_true")
 parser.add_argument("--dropout", type=float, default=0.0)
 parser.add_argument("--validate-every", type=int, default=1)
 parser.add_argument("--workers", type=int, default=0)
+parser.add_argument("--two-loaders", action="store_true")
 args = parser.parse_args()
 hypersweep._session.CHECK_SECONDS = 0
 
@@ -29,6 +30,7 @@ class Regression(pl.LightningModule):
         self.net = nn.Sequential(nn.Linear(8, 16), nn.Tanh(), nn.Dropout(args.dropout), nn.Linear(16, 1))
 
     def training_step(self, batch, index):
+        batch = batch["first"] if args.two_loaders else batch
         if args.signal == [self.global_rank, self.global_step + 1]:
             os.kill(os.getpid(), signal.SIGTERM)
         return nn.functional.mse_loss(self.net(batch[0]), batch[1])
@@ -62,7 +64,9 @@ trainer = pl.Trainer(
     enable_model_summary=False,
 )
 training = DataLoader(data, batch_size=15, shuffle=True, num_workers=args.workers)
-trainer.fit(module, training, DataLoader(data, batch_size=10))
+trainer.fit(
+    module, {"first": training, "second": training} if args.two_loaders else training, DataLoader(data, batch_size=10)
+)
 if trainer.is_global_zero:
     print(f"device={trainer.strategy.root_device.type} updates={trainer.global_step}")
     torch.save(module.cpu().state_dict(), args.out)

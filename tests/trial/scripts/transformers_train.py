@@ -15,6 +15,7 @@ parser.add_argument("out")
 parser.add_argument("--signal", type=int, nargs=2, metavar=("RANK", "UPDATE"))
 parser.add_argument("--model", choices=["language", "classifier"], default="language")
 parser.add_argument("--plateau", action="store_true")
+parser.add_argument("--own-loss", action="store_true")
 args = parser.parse_args()
 hypersweep._session.CHECK_SECONDS = 0
 
@@ -58,7 +59,20 @@ training = transformers.TrainingArguments(
     use_cpu=not torch.cuda.is_available(),
     **schedule,
 )
-trainer = transformers.Trainer(model, training, train_dataset=data, eval_dataset=data[:16], callbacks=[Signaller()])
+
+
+def own_loss(outputs, labels, num_items_in_batch):
+    return torch.nn.functional.cross_entropy(outputs.logits, labels, reduction="sum") / num_items_in_batch
+
+
+trainer = transformers.Trainer(
+    model,
+    training,
+    train_dataset=data,
+    eval_dataset=data[:16],
+    callbacks=[Signaller()],
+    compute_loss_func=own_loss if args.own_loss else None,
+)
 trainer.add_callback(SweepCallback(trainer))
 trainer.train()
 if trainer.is_world_process_zero():
