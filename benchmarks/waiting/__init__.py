@@ -1,0 +1,1 @@
+"""The parts of overhead.py, which measures how long GPUs wait."""
