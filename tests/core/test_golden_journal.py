@@ -33,8 +33,8 @@ def test_the_golden_journals_hold_every_kind_of_record():
 @pytest.mark.parametrize(
     ("name", "outcomes", "best"),
     [
-        ("resizes", None, None),
-        ("folds", None, None),
+        ("resizes", ["stopped", "completed", "stopped", "failed"], (1, 1.0, "/runs/trial-1/attempt-4/step-40")),
+        ("folds", ["completed", "paused"], (0, 0.6833163886437861, "/runs/trial-0")),
     ],
 )
 def test_a_golden_journal_opens_whole(name, outcomes, best):
@@ -53,12 +53,12 @@ def _resizes():
     script = Script(
         value=lambda trial, step: [0.5, 0.6, 0.4, 0.3][trial] + step / 100,
         others=lambda trial, step: {"loss": None},
-        seconds=lambda trial, size: 10,
+        seconds=lambda trial, size: 10 / size**0.5,
         failure=lambda trial, attempt, step: trial == 3 and "crashed",
     )
     world = World(
         script,
-        Cluster(nodes=(4,)),
+        Cluster(nodes=(2,)),
         earlier=[seen.EarlierTrial({"x": 0.25}, (1, 3), (None, 0.5), True)],
         scheduler={"algorithm": "hypersched", "maxSteps": 40},
         budget={"trials": 4, "duration": "200s"},
@@ -66,6 +66,7 @@ def _resizes():
         failures={"retries": 0},
     )
     world.run(seconds=5).tell(seen.Warned(0, 0, records.Why("NoCudaDevice", "The trial found no device.")))
+    world.run(lambda: world.state.resizes).backend.cluster.in_place = "infeasible"
     world.run().edit(budget={"duration": "600s"}, resources={"total": 8}).run(lambda: not world.state.finished)
     return world.run()
 

@@ -1,5 +1,6 @@
 """ASHA, Hyperband and the median rule, and the known ways in which other implementations of them fail."""
 
+import itertools
 import math
 from collections import Counter, defaultdict
 from random import Random
@@ -161,7 +162,7 @@ def test_steps_that_a_restored_trial_repeats_change_nothing():
     assert [len(rung.entries) for rung in world.state.brackets[0].rungs] == [1, 1, 1]
 
 
-@pytest.mark.parametrize("last", [50, 100])
+@pytest.mark.parametrize("last", [50, pytest.param(100, marks=pytest.mark.slow)])
 def test_the_winner_of_every_bracket_reaches_the_last_step(last):
     assert {shape.steps[-1] for shape in shapes("hyperband", last)} == {last}
     trials = sum(shape.trials[0] for shape in shapes("hyperband", last))
@@ -224,11 +225,10 @@ def test_the_last_trial_standing_is_trained_to_the_end_without_a_restart():
     assert [(row.from_step, row.to_step) for row in world.rows(0)] == [(0, 27)]
 
 
-@pytest.mark.parametrize("turn", [0, *(pytest.param(turn, marks=pytest.mark.slow) for turn in (1, 2))])
+@pytest.mark.parametrize("every", [7, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("algorithm", ["asha", "hyperband"])
-def test_any_number_of_trials_ends_with_one_fully_trained_though_some_fail(algorithm, turn):
-    for trials in range(1, 31):
-        factor = 2 + (trials + turn) % 3
+def test_any_number_of_trials_ends_with_one_fully_trained_though_some_fail(algorithm, every):
+    for trials, factor in list(itertools.product(range(1, 31), (2, 3, 4)))[::every]:
         doomed = {trial for trial in range(1, trials) if Random(f"{trials}/{trial}").random() < 0.25}
         script = Script(failure=lambda trial, attempt, step, doomed=doomed: "outOfMemory" if trial in doomed else None)
         scheduler = {"algorithm": algorithm, "reductionFactor": factor}

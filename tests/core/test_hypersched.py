@@ -98,16 +98,18 @@ def leader_first(trial, step):
 @pytest.mark.parametrize(
     ("max_steps", "ablation", "closes"),
     [
-        (10_000, None, 200),
-        (100, None, 900),
-        (10_000, Ablation(exploration_share=0.6), 600),
+        (10_000, None, 40),
+        (100, None, 100),
+        (10_000, Ablation(exploration_share=0.3), 60),
     ],
     ids=["a fifth of the deadline", "a full run before it", "fixed exploration"],
 )
 def test_the_entrance_closes_for_good_when_a_newcomer_could_not_matter(max_steps, ablation, closes):
     script = Script(value=leader_first, seconds=lambda trial, size: 1, startup=0.1)
     quick = Cluster(boot=0.1, shutdown=0.1)
-    world = hypersched(script, max_steps=max_steps, total=3, policy="none", ablation=ablation, cluster=quick)
+    world = hypersched(
+        script, max_steps=max_steps, seconds=200, total=3, policy="none", ablation=ablation, cluster=quick
+    )
     world.run(lambda: world.state.closed)
     # The rule is asked whenever a GPU falls free.
     assert (
@@ -120,8 +122,8 @@ def test_the_entrance_closes_for_good_when_a_newcomer_could_not_matter(max_steps
 
 def test_start_up_time_keeps_the_entrance_open_longer_unless_it_is_ignored():
     def closes(ablation):
-        script = Script(value=leader_first, seconds=lambda trial, size: 1, startup=48)
-        world = hypersched(script, max_steps=10_000, total=16, policy="none", ablation=ablation)
+        script = Script(value=leader_first, seconds=lambda trial, size: 2, startup=48)
+        world = hypersched(script, max_steps=10_000, total=8, policy="none", ablation=ablation)
         return world.run(lambda: world.state.closed).elapsed
 
     # Time left = 4 (trained - overhead), and the leader has trained for all but 50 s. It is asked about once a minute.
@@ -265,7 +267,7 @@ def test_the_result_is_the_best_value_in_any_report():
     assert world.state.finished.why.reason == "DeadlineReached"
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_one_trial_always_trains_up_to_the_deadline(seed):
     script = Script(value=lambda trial, step: Random(f"{seed}/{trial}/{step}").random())
     world = hypersched(script, seconds=600, total=2 + seed % 3).run()

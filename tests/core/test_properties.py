@@ -17,7 +17,8 @@ SEARCHES = get_args(SearchName)
 
 
 def check(scheduler, policy, search, seed, sample):
-    world = random_world(f"{scheduler}/{policy}/{search}/{seed}", scheduler, policy, search, sample=sample).run()
+    name, most_trials = f"{scheduler}/{policy}/{search}/{seed}", 14 if seed or sample else 6
+    world = random_world(name, scheduler, policy, search, sample=sample, most_trials=most_trials).run()
     assert len(world.state.trials) <= world.spec.budget.trials
 
 

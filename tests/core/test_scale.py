@@ -1,4 +1,4 @@
-"""Ten thousand trials: the work for one event is counted in lines of Python, which no load on the machine changes."""
+"""Many trials: the work for one event is counted in lines of Python, which no load on the machine changes."""
 
 import json
 import sys
@@ -78,9 +78,9 @@ METHODS = [("asha", "top-job"), ("bohb", "fluid"), ("hypersched", "uniform"), ("
 @pytest.mark.parametrize(
     ("scheduler", "policy", "trials"),
     [
-        (*METHODS[0], 10_000),
-        *((*method, 1000) for method in METHODS[1:3]),
-        *(pytest.param(*method, 10_000, marks=pytest.mark.slow) for method in METHODS[1:]),
+        (*METHODS[0], 2000),
+        *((*method, 600) for method in METHODS[1:3]),
+        *(pytest.param(*method, 10_000, marks=pytest.mark.slow) for method in METHODS),
     ],
 )
 def test_the_cost_of_an_event_and_the_size_of_the_status_do_not_grow_with_the_trials(scheduler, policy, trials):

@@ -89,6 +89,12 @@ def test_folds_are_paused_and_promoted_together():
     assert [[fold.step for fold in trial.folds] for trial in world.state.trials[::4]] == [[9, 9], [1, 1], [1, 1]]
 
 
+def test_folds_that_must_run_in_turn_take_turns_at_rungs_so_that_poor_trials_stop_early():
+    world = World(Script(value=lambda trial, step: -trial), folds=3, resources={"total": 1}).run()
+    assert [[fold.step for fold in trial.folds] for trial in world.state.trials[::4]] == [[9] * 3, [1] * 3, [1] * 3]
+    assert len(world.trained) == len(set(world.trained))
+
+
 def test_a_fold_that_fails_fails_its_trial_and_frees_the_others():
     script = Script(failure=lambda trial, attempt, step: attempt == 1 and step == 2 and "outOfMemory")
     world = unscheduled(script, 2, scheduler={"maxSteps": 9}, folds=3, resources={"total": 3}).run()

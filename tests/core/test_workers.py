@@ -1,5 +1,7 @@
 """Pods on a shared cluster: evictions, quotas, scattered GPUs, groups, packing and resizing."""
 
+from itertools import pairwise
+
 import pytest
 
 from hypersweep_operator.core import observations as seen
@@ -119,7 +121,7 @@ def test_a_trial_gives_up_no_gpu_for_room_that_is_scattered_over_nodes():
     world = alone(Cluster(nodes=(1, 1, 1, 1))).run()
     assert history(world) == [(1, "Completed")]
     tries = [record.at for record in world.records(records.ResizeDecided)]
-    waits = [later - earlier for earlier, later in zip(tries, tries[1:], strict=False)]
+    waits = [later - earlier for earlier, later in pairwise(tries)]
     assert len(waits) > 1
     assert waits == sorted(set(waits)), "it backs off"
 

@@ -48,7 +48,8 @@ def propose(state: SweepState, deal: Deal, trials: Sequence[Trial], pool: float,
     ranked = sorted(scores, key=lambda trial: (-scores[trial], trial))
     least, most = sizes.smallest(resources), sizes.largest(resources)
     spare = max(0, int((pool + sizes.SLACK) / min(least, 1) - len(ranked) * max(least, 1)))
-    shares = deal([scores[trial] for trial in ranked], spare, Random(f"{state.spec.search.seed}/{state.revision}"))
+    random = Random(f"{state.spec.search.seed}/{[(trial.id, trial.step) for trial in trials]}")
+    shares = deal([scores[trial] for trial in ranked], spare, random)
     proposal = {}
     surplus = 0.0
     for trial, share in zip(ranked, shares, strict=True):

@@ -17,7 +17,8 @@ def request_worker(turn: Turn, size: int, role: records.Role = "trial", **where:
 def place(turn: Turn) -> None:
     state = turn.state
     waiting = [(trial, fold) for trial in state.active.values() for fold in trial.folds if _waits(state, fold)]
-    waiting.sort(key=lambda each: _was_put_aside(each[0]))
+    ranks = {trial: rank for rank, trial in enumerate(state.active)} if waiting else {}
+    waiting.sort(key=lambda each: (_was_put_aside(each[0]), ranks[each[0].id], each[1].step))
     roomy = [worker for worker in state.workers.values() if _has_room(state, worker)] if waiting else []
     for trial, fold in waiting:
         shared = _existing_worker(state, roomy, fold.size)

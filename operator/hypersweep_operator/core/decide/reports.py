@@ -34,6 +34,7 @@ def take_report(turn: Turn, attempt: Attempt, report: observations.Reported, *, 
         complete_fold(turn, trial, fold, finished)
     if is_new:
         judge(turn, trial, rungs_before)
+        _give_way(turn, trial, attempt)
 
 
 def other_metrics(state: SweepState, report: observations.Reported) -> dict[str, float | None] | None:
@@ -78,6 +79,18 @@ def judge(turn: Turn, trial: Trial, rungs_before: int) -> None:
         turn.emit(records.TrialPaused(turn.now, trial.id, verdict.rung, verdict.why))
     elif new_rungs:
         turn.emit(records.TrialPromoted(turn.now, trial.id, verdict.why))
+
+
+def _give_way(turn: Turn, trial: Trial, attempt: Attempt) -> None:
+    """A fold at the rung leaves its room to one that waits, or the trial would be judged only at its end."""
+    rung = turn.state.next_rung_step(trial)
+    # The median rule's rungs are too close together to be worth a restart at each.
+    if rung is None or attempt.order != "run" or not trial.can_pause or turn.state.spec.scheduler.algorithm == "median":
+        return
+    behind = (fold.attempt for fold in trial.folds if fold.step < rung and not fold.done)
+    if trial.folds[attempt.fold].step >= rung and any(each is None or each.placed_at is None for each in behind):
+        why = Why("OtherFoldsWait", f"Other folds had no room to reach step {rung}.")
+        turn.emit(records.AttemptOrdered(turn.now, trial.id, attempt.id, "pause", why))
 
 
 def _is_better_repeat(state: SweepState, attempt: Attempt, report: observations.Reported) -> bool:
