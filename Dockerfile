@@ -1,4 +1,4 @@
-# The operator. It also runs the short-lived pods that prune and export checkpoints.
+# The operator.
 #   docker build -t hypersweep-operator:0.1.0 .
 FROM python:3.11-slim
 

@@ -1,5 +1,5 @@
 image:
-  # Built from the repository's Dockerfile. Pods that prune or export checkpoints use it too.
+  # Built from the repository's Dockerfile.
   repository: hypersweep-operator
   # Empty means the chart's appVersion.
   tag: ""
@@ -31,6 +31,16 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+
+prometheusRule:
+  # The alerts of monitoring/alerts.yaml. Needs the Prometheus Operator's CRDs.
+  enabled: false
+  labels: {}
+
+grafanaDashboard:
+  # A ConfigMap, with the labels by which Grafana's sidecar finds it.
+  enabled: false
+  labels: {grafana_dashboard: "1"}
 
 resources:
   requests: {cpu: 100m, memory: 256Mi}

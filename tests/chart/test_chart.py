@@ -115,7 +115,7 @@ def test_operator_is_told_the_name_of_its_service_and_secret():
 def test_image_is_the_repository_and_the_tag_as_typed(tag):
     objects = render({"image": {"repository": "example.com/operator", "tag": tag}})
     image = pod_of(objects)["spec"]["containers"][0]["image"]
-    assert image == environment(objects)["HYPERSWEEP_IMAGE"] == f"example.com/operator:{tag}"
+    assert image == f"example.com/operator:{tag}"
 
 
 def test_extra_labels_cannot_take_the_pod_out_of_its_service():

@@ -38,8 +38,6 @@ spec:
               value: {{ include "hypersweep.name" . }}
             - name: HYPERSWEEP_WATCH_NAMESPACES
               value: {{ join "," .Values.watchNamespaces | quote }}
-            - name: HYPERSWEEP_IMAGE
-              value: {{ include "hypersweep.image" . | quote }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -53,7 +51,7 @@ spec:
             failureThreshold: 300
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 10
             failureThreshold: 5
           livenessProbe:

@@ -41,7 +41,7 @@ rules:
     verbs: [patch]
   - apiGroups: [hypersweep.dev]
     resources: [sweepjournals]
-    verbs: [create, update, delete]
+    verbs: [create, update]
   - apiGroups: [""]
     resources: [pods/resize]
     verbs: [patch]

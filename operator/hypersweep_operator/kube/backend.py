@@ -32,6 +32,9 @@ class _Slot:
     wanted: WantedWorker
     pod: Sighting | None = None
     seen_since: float = 0.0
+    advanced_at: float = 0.0
+    """When the pod was first seen with a node, or running."""
+    has_called: bool = False
     may_exist: bool = False
     """A create went unanswered."""
     gone: bool = False
@@ -45,7 +48,11 @@ class _Slot:
     def obstacle(self) -> Why | None:
         if self.gone or self.wanted.released:
             return None
-        return self.refusal if self.pod is None else self.pod.obstacle
+        if self.pod is None:
+            return self.refusal
+        if self.pod.obstacle is not None or self.pod.node is None or self.has_called:
+            return self.pod.obstacle
+        return obstacles.of_silence(self.pod.name, time.monotonic() - self.advanced_at, started=self.pod.started)
 
 
 class PodBackend:
@@ -74,13 +81,16 @@ class PodBackend:
         pod = self._slots[worker].pod
         return None if pod is None else pod.uid
 
+    def heard_from(self, worker: int) -> None:
+        self._slots[worker].has_called = True
+
     def obstacle(self) -> Why | None:
         """What most needs the user's eye. A placeholder that finds no room is ordinary."""
         found = (each.obstacle for each in self._slots.values() if each.wanted.role == "trial")
         return min(filter(None, found), key=lambda why: obstacles.BY_URGENCY.index(why.reason), default=None)
 
     def want(self, spec: SweepSpec, changed: Mapping[int, WantedWorker | None]) -> None:
-        if spec is not self._spec:
+        if edited := spec is not self._spec:
             self._spec, before, self._template = spec, self._template, digest(spec.template)
             if before not in ("", self._template):
                 self._calls.forget_hardening()
@@ -91,7 +101,7 @@ class PodBackend:
             elif slot is None:
                 slot = self._slots[id] = _Slot(worker)
                 self._tasks.create_task(self._tend(slot))
-            else:
+            elif edited or worker != slot.wanted:
                 slot.wanted = worker
                 slot.wake.set()
         early, self._early = self._early, {}
@@ -111,6 +121,8 @@ class PodBackend:
         elif slot.pod is None or pod.version > slot.pod.version:
             if slot.pod is None:
                 slot.seen_since = time.monotonic()
+            if slot.pod is None or (slot.pod.node, slot.pod.started) != (pod.node, pod.started):
+                slot.advanced_at = time.monotonic()
             if pod.obstacle != slot.obstacle:
                 self._changed.set()
             slot.pod, slot.refusal = pod, None

@@ -65,6 +65,7 @@ class Fleet:
             raise web.HTTPGone(text="This worker is not wanted.")
         if (expected := session.backend.pod_uid(worker)) != caller.uid:
             raise loading if expected is None else foreign
+        session.backend.heard_from(worker)
         return session.runner
 
     async def keep_listing(self) -> None:

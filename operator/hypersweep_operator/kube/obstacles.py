@@ -18,13 +18,17 @@ NODE_REFUSED = "NodeRefused"
 UNSCHEDULABLE = "Unschedulable"
 QUOTA = "WaitingForQuota"
 GATED = "WaitingForAdmission"
+SLOW_START = "SlowStart"
+SILENT = "OperatorUnreachable"
 
 HOPELESS = (INVALID_TEMPLATE, NO_PYTHON)
 """Only an edit of the template can mend these."""
-WAITS = (CLAIM_UNBOUND, NODE_REFUSED, UNSCHEDULABLE, QUOTA, GATED)
+WAITS = (SILENT, SLOW_START, CLAIM_UNBOUND, NODE_REFUSED, UNSCHEDULABLE, QUOTA, GATED)
 """These may pass by themselves."""
 BY_URGENCY = (*HOPELESS, POD_SECURITY, ROOT_IMAGE, IMAGE_PULL, CLAIM_MISSING, BAD_CONTAINER, REFUSED, *WAITS)
 
+_SLOW_START_SECONDS = 300
+_SILENT_SECONDS = 90
 _PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable")
 
 
@@ -65,6 +69,15 @@ def of_pod(pod: Json, conditions: Mapping[str, Json], state: Json) -> Why | None
     for each in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
         if why := _waiting(each):
             return why
+    return None
+
+
+def of_silence(pod: str, seconds: float, *, started: bool) -> Why | None:
+    """For a pod whose status shows nothing wrong, but whose agent has not called for so long."""
+    if started and seconds > _SILENT_SECONDS:
+        return Why(SILENT, f"The pod {pod} runs but has not reached the operator: check its log and NetworkPolicies.")
+    if not started and seconds > _SLOW_START_SECONDS:
+        return Why(SLOW_START, f"The pod {pod} has a node but has not started: `kubectl describe` it to see why.")
     return None
 
 

@@ -20,6 +20,7 @@ from hypersweep_operator.runtime.endpoint import worker_path
 _HOME = "/hypersweep/agent"
 _STORAGE = "/hypersweep/storage"
 AGENT = f"{_HOME}/hypersweep.zip"
+_NODE_LABEL = "kubernetes.io/hostname"
 _LOST_NODE_SECONDS = 120
 _READER_SECONDS = 6 * 3600
 # As process 1 it would ignore SIGTERM without a handler.
@@ -85,6 +86,10 @@ class PodBuilder:
         pod, container = self._begin(suffix, "reader", 0)
         container["command"] = [interpreter(self.spec), "-S", "-c", _IDLE]
         pod["spec"]["activeDeadlineSeconds"] = _READER_SECONDS
+        # A ReadWriteOnce claim can be mounted only where the trials are.
+        beside = {"labelSelector": {"matchLabels": {names.UID_LABEL: self.sweep.uid}}, "topologyKey": _NODE_LABEL}
+        preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": beside}]}
+        pod["spec"].setdefault("affinity", {})["podAffinity"] = preferred
         self._mount_agent(pod["spec"], container, [])
         self._mount_storage(pod["spec"], container)
         return self._finish(pod)
