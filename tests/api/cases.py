@@ -117,6 +117,10 @@ REFUSED_BY_PARSING = {
     "macro-in-env": ({"template": template(env=[{"name": "A", "value": "${params.b}"}])}, "env[0].value has"),
     "macro-in-file": ({"metrics": {"file": "${params.b}.log"}}, "spec.metrics.file has"),
     "misspelt-macro": ({"template": template(args=["${param.lr}"])}, "did you mean ${params.lr}?"),
+    "macro-in-hash-seed": (
+        {"template": template(env=[{"name": "PYTHONHASHSEED", "value": "${trial}"}])},
+        "env[0].value holds a macro",
+    ),
     "number-in-env": ({"template": template(env=[{"name": "A", "value": 1}])}, "env[0].value is 1"),
     "unknown-parent": (lr(value=1, when={"opt": [1]}), "spec.parameters.lr.when.opt is not a parameter"),
     "unknown-value": ({"parameters": {"a": {"values": [1]}, "b": {"value": 1, "when": {"a": [True]}}}}, "b.when.a has"),

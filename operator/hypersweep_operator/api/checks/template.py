@@ -47,6 +47,11 @@ def _container(container: dict[str, Any], spec: SweepSpec) -> Iterator[str]:
         return
     for index, variable in enumerate(variables):
         yield from (f"env[{index}].value {problem}" for problem in _text(variable.get("value", ""), spec))
+        if variable["name"] == "PYTHONHASHSEED" and "${" in str(variable.get("value")):
+            yield (
+                f"env[{index}].value holds a macro, which the agent's own Python would refuse as PYTHONHASHSEED: "
+                "begin the command with [env, PYTHONHASHSEED=...] instead."
+            )
 
 
 def _text(text: Any, spec: SweepSpec) -> Iterator[str]:
