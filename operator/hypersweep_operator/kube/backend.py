@@ -35,6 +35,7 @@ class _Slot:
     advanced_at: float = 0.0
     """When the pod was first seen with a node, or running."""
     has_called: bool = False
+    cpu_in_force: float | None = None
     may_exist: bool = False
     """A create went unanswered."""
     gone: bool = False
@@ -125,6 +126,8 @@ class PodBackend:
                 slot.advanced_at = time.monotonic()
             if pod.obstacle != slot.obstacle:
                 self._changed.set()
+            # A runtime that cannot resize reports no limits, and keeps those that the pod began with.
+            slot.cpu_in_force = pod.applied_cpu or slot.cpu_in_force or pod.asked_cpu
             slot.pod, slot.refusal = pod, None
             slot.wake.set()
 
@@ -266,7 +269,7 @@ class PodBackend:
                 self.saw(after)
                 return
             refusal = after
-        if pod.asked_cpu == pod.applied_cpu == worker.size:
+        if pod.asked_cpu == slot.cpu_in_force == worker.size:
             self._observe(observations.WorkerSeen(worker.id, worker.size))
         elif (refusal := refusal or pod.infeasible) is not None:
             self._observe(observations.ResizeRefused(worker.id, refusal))
