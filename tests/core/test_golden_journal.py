@@ -25,7 +25,7 @@ def read(name):
 
 
 def test_the_golden_journals_hold_every_kind_of_record():
-    assert {type(record) for record in read("resizes") + read("folds")} == {
+    assert {type(record) for record in read("resizes") + read("folds") + read("plans")} == {
         kind for kind in KINDS if not any(other is not kind and issubclass(other, kind) for other in KINDS)
     }
 
@@ -75,6 +75,12 @@ def _folds():
     return World(Script(fold_bonus=0.1), folds=2, scheduler={"maxSteps": 2}, budget={"trials": 2}).run()
 
 
+def _plans():
+    pool = {"total": 2, "perTrial": {"max": 2}}
+    scheduler = {"algorithm": "auto", "maxSteps": 9}
+    return World(Script(), scheduler=scheduler, budget={"trials": 4, "duration": "90s"}, resources=pool).run()
+
+
 if __name__ == "__main__":
-    for name, world in (("resizes", _resizes()), ("folds", _folds())):
+    for name, world in (("resizes", _resizes()), ("folds", _folds()), ("plans", _plans())):
         (GOLDEN / f"{name}-1.jsonl").write_text("".join(map(journal_format.encode, world.commits)))

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
@@ -55,6 +56,7 @@ class FieldError(ValueError):
         self.problem = problem
 
 
+@lru_cache(maxsize=256)
 def seconds(duration: str) -> float:
     return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(r"([0-9.]+)(ms|s|m|h|d)", duration))
 

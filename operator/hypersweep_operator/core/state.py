@@ -9,7 +9,7 @@ from hypersweep_operator.api.base import seconds
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.ladder import Bracket, Entry, Rung, Shape
-from hypersweep_operator.core.records import Cause, Order, Role, SweepEnding, SweepFinished, Why
+from hypersweep_operator.core.records import Cause, Order, PlanMade, Role, SweepEnding, SweepFinished, Why
 from hypersweep_operator.core.search.question import Evidence, Outcome
 from hypersweep_operator.core.timings import Pace, Timings
 
@@ -44,6 +44,7 @@ class Attempt:
     step: int
     placed_at: float | None = None
     training_at: float | None = None
+    reported_at: float | None = None
     ended_at: float | None = None
     started: bool = False
     order: Order = "run"
@@ -180,6 +181,9 @@ class SweepState:
     clock: Meter = field(default_factory=Meter)
     spent: Meter = field(default_factory=Meter)
     closed: Why | None = None
+    plan: PlanMade | None = None
+    plan_due: float = 0.0
+    """Brought forward when a finalist ends, or nothing is left running."""
     ending: SweepEnding | None = None
     finished: SweepFinished | None = None
     edited_since_ending: bool = False

@@ -72,9 +72,8 @@ class Sweep:
             rung.step for bracket in state.brackets[: len(state.shapes)] for rung in bracket.rungs if rung.entries
         }
         evidence_so_far = tuple(self._evidence.values())
-        return Question(
-            state.spec, trial, evidence_so_far, state.earlier, tuple(sorted(reached)), state.seconds_left(now)
-        )
+        rungs, judged_from = tuple(sorted(reached)), state.plan.outlook.judged_from if state.plan else 0
+        return Question(state.spec, trial, evidence_so_far, state.earlier, rungs, state.seconds_left(now), judged_from)
 
     def next_alarm(self, now: float) -> float | None:
         """The next time at which `decide` may act with nothing seen."""
@@ -133,6 +132,7 @@ def _advance(turn: Turn) -> None:
 
 
 def _run(turn: Turn) -> None:
+    admission.follow_plan(turn)
     admission.retire(turn)
     admission.fit_into_pool(turn)
     placement.cancel_unstarted(turn)

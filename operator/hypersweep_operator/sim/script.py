@@ -33,7 +33,7 @@ class Script:
     _resumed_midway: bool = False
     _saved_progress: float = 0.0
     _save_due: float = 0.0
-    _peak: float = -math.inf
+    _peak: tuple[int, float] | None = None
     _held: tuple[Observation, ...] = ()
 
     def wake(self, now: float) -> tuple[Observation, ...]:
@@ -94,7 +94,8 @@ class Script:
         value = self.curve.value(step)
         finite = value if math.isfinite(value) else None
         final = step >= min(self.curve.steps, state.spec.scheduler.max_steps or step + 1)
-        saves = self.costs.can_pause and (self._sets_best(state.orient(finite)) or final or now >= self._save_due)
+        sets_best = finite is not None and self._sets_best(step, finite)
+        saves = self.costs.can_pause and (sets_best or final or now >= self._save_due)
         report = observations.Reported(
             attempt.workers[0],
             attempt.id,
@@ -104,6 +105,7 @@ class Script:
             self._resumed_midway,
             final,
             self._save(now) if saves else None,
+            self._peak,
             timed_steps=1,
         )
         if saves and self.costs.save_seconds:
@@ -112,10 +114,12 @@ class Script:
         self._begin_step(now)
         return (report,)
 
-    def _sets_best(self, score: float) -> bool:
-        leader, improves = self.state.leader, score > self._peak
-        self._peak = max(self._peak, score)
-        return improves and self.state.spec.folds == 1 and (leader is None or score > (leader.score or 0.0))
+    def _sets_best(self, step: int, value: float) -> bool:
+        leader, score = self.state.leader, self.state.orient(value)
+        if self._peak is not None and score <= self.state.orient(self._peak[1]):
+            return False
+        self._peak = (step, value)
+        return self.state.spec.folds == 1 and (leader is None or score > (leader.score or 0.0))
 
     def _save(self, now: float) -> str:
         name = f"attempt-{self.attempt.id}/step-{self.progress!r}"

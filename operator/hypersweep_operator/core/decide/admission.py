@@ -16,6 +16,14 @@ from hypersweep_operator.core.schedulers.base import Resume, Work
 from hypersweep_operator.core.state import Attempt, SweepState, Trial
 
 
+def follow_plan(turn: Turn) -> None:
+    state, scheduler = turn.state, turn.policies.scheduler
+    if plan := scheduler.plan(state, turn.now):
+        turn.emit(plan)
+    for trial, why in scheduler.pauses(state, turn.now):
+        turn.emit(records.TrialPaused(turn.now, trial.id, len(trial.rung_scores) - 1, why))
+
+
 def retire(turn: Turn) -> None:
     while retirements := turn.policies.scheduler.retirements(turn.state, turn.now):
         for trial, why in retirements:

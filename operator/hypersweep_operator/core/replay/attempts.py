@@ -56,6 +56,7 @@ def _reported(state: SweepState, record: records.StepReported) -> None:
         scores.raise_point(state, trial, record.step, state.orient(record.value), attempt.id)
         return
     _time(state, trial, attempt, record)
+    attempt.reported_at = record.at
     attempt.step = record.step
     fold.steps.append(record.step)
     fold.scores.append(state.orient(record.value))

@@ -44,6 +44,7 @@ def _spec_changed(state: SweepState, record: records.SpecChanged) -> None:
     state.edited_since_ending = state.ending is not None
     if state.spec.budget != before.budget:
         state.closed = None
+    state.plan = None
     for worker in state.workers.values():
         worker.outdated |= state.spec.template != before.template
     _set_clock(state, record.at)
@@ -58,6 +59,10 @@ def _earlier_trial_added(state: SweepState, record: records.EarlierTrialAdded) -
 
 def _admissions_closed(state: SweepState, record: records.AdmissionsClosed) -> None:
     state.closed = record.why
+
+
+def _plan_made(state: SweepState, record: records.PlanMade) -> None:
+    state.plan, state.plan_due = record, record.due
 
 
 def _ending(state: SweepState, record: records.SweepEnding) -> None:
@@ -77,4 +82,6 @@ def _reopened(state: SweepState, record: records.SweepReopened) -> None:
     _set_clock(state, record.at)
 
 
-HANDLERS = by_record(_opened, _spec_changed, _earlier_trial_added, _admissions_closed, _ending, _finished, _reopened)
+HANDLERS = by_record(
+    _opened, _spec_changed, _earlier_trial_added, _admissions_closed, _plan_made, _ending, _finished, _reopened
+)

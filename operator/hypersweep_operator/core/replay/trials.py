@@ -34,6 +34,8 @@ def _move(state: SweepState, trial: Trial, outcome: Outcome, order: records.Orde
         state.active[trial.id] = trial
         return
     state.active.pop(trial.id, None)
+    if state.plan and (not state.active or any(each.trial == trial.id for each in state.plan.finalists)):
+        state.plan_due = state.plan.at
     for fold in trial.folds:
         if not fold.done:
             give_order(fold.attempt, order, why)

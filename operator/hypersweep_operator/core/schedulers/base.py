@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.records import PlanMade, Why
 from hypersweep_operator.core.state import SweepState, Trial
 
 
@@ -49,6 +49,14 @@ class Scheduler:
 
     def retirements(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
         """Living trials that must stop for good."""
+        return []
+
+    def plan(self, state: SweepState, now: float) -> PlanMade | None:
+        """A new plan, if one is due. It is journalled, and then found in `state.plan`."""
+        return None
+
+    def pauses(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
+        """Running trials that must pause without waiting for their next report. Each can, and has passed a rung."""
         return []
 
     def closing(self, state: SweepState, now: float) -> Why | None:

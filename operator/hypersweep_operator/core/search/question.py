@@ -45,3 +45,5 @@ class Question:
     rungs: tuple[int, ...] = ()
     """The steps at which trials are compared, rising, up to the furthest that any trial has reached."""
     seconds_left: float | None = None
+    judged_from: int = 0
+    """The scheduler has found scores before this step to say little."""

@@ -1,0 +1,41 @@
+"""What the plan in force asks of the pool."""
+
+from hypersweep_operator.core import sizes
+from hypersweep_operator.core.allocators.base import can_resize
+from hypersweep_operator.core.records import Finalist, Why
+from hypersweep_operator.core.state import SweepState
+
+
+def finalists(state: SweepState) -> dict[int, Finalist]:
+    """The living ones, by trial."""
+    planned = state.plan.finalists if state.plan else ()
+    return {each.trial: each for each in planned if state.trials[each.trial].is_alive}
+
+
+def size_for(state: SweepState, finalist: Finalist, now: float) -> float:
+    """Its planned size, unless the cluster has refused as much since."""
+    trial = state.trials[finalist.trial]
+    held = trial.size if trial.outcome == "running" else 0.0
+    most = state.largest_to_ask(now) if now >= state.grow_after and can_resize(state, trial) else 0.0
+    return sizes.fit(state.spec.resources, min(finalist.size, max(held, most)))
+
+
+def owed(state: SweepState, now: float) -> float:
+    """What finalists are still to get."""
+    missing = 0.0
+    for id, finalist in finalists(state).items():
+        trial = state.trials[id]
+        held = trial.size if trial.outcome == "running" else 0.0
+        if held < finalist.size:
+            missing += max(0.0, size_for(state, finalist, now) - held) * sum(not fold.done for fold in trial.folds)
+    return missing
+
+
+def explain(state: SweepState, finalist: Finalist) -> Why:
+    trial = state.trials[finalist.trial]
+    return Why(
+        "Finalist",
+        f"It had {state.show(trial.score)} by step {trial.step}, and at size {finalist.size:g} was forecast to reach "
+        f"{state.show(finalist.score)} by step {finalist.step}, counting {state.timings.restart_seconds:.3g} s for a "
+        "restart. That was worth more than other uses of the room.",
+    )
