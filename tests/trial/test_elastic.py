@@ -72,6 +72,19 @@ def test_signal_to_one_of_two_ranks_stops_both_at_one_update_with_one_checkpoint
     assert [path.name for path in (tmp_path / "trial-7/attempt-1").iterdir()] == ["step-0"]
 
 
+def test_members_leave_together_when_only_the_second_is_told_to(forker, fixed, tmp_path):
+    leader, second = StandIn(tmp_path, size=2), StandIn(tmp_path, size=2, orders={"order": "pause"})
+    own = leader.environment
+    alone = {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}
+    leader.environment = lambda rank, port: {**(second.environment if rank else own)(rank, port), **alone}
+    forker.run(leader, SCRIPT, tmp_path)
+    assert [each["kind"] for each in second.close().events] == ["hello", "leaving"]
+    assert leader.of("checkpoint", "partial") == [True]
+
+    forker.run(StandIn(tmp_path, number=2, resume=leader.checkpoints), SCRIPT, tmp_path)
+    assert_same_training(tmp_path, fixed[0])
+
+
 def test_accumulating_uneven_parts_trains_like_whole_batches(forker, fixed, tmp_path):
     forker.run(StandIn(tmp_path, size=3), SCRIPT, tmp_path, "--micro", 7)
     assert_same_training(tmp_path, fixed[0])
