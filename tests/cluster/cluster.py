@@ -28,7 +28,7 @@ def wait_for(probe, what, timeout=300):
     end = time.monotonic() + timeout
     while not (result := probe()):
         assert time.monotonic() < end, f"Waited {timeout} s for {what}."
-        time.sleep(0.25)
+        time.sleep(0.5)
     return result
 
 

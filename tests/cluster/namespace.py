@@ -83,14 +83,19 @@ class Sweep:
         self.namespace = namespace
         self.name = name
 
+    def _read(self):
+        # A raw request skips kubectl's discovery, which would make polling cost more than the trials do.
+        path = f"/apis/hypersweep.dev/v1alpha1/namespaces/{self.namespace.name}/hypersweeps/{self.name}"
+        return json.loads(self.namespace.kubectl("get", "--raw", path).stdout)
+
     def status(self):
-        return self.namespace.get("hypersweep", self.name).get("status", {})
+        return self._read().get("status", {})
 
     def until(self, holds, what, timeout=300):
         """Returns the first status for which holds(status). Fails at once if the sweep ends without it."""
 
         def probe():
-            sweep = self.namespace.get("hypersweep", self.name)
+            sweep = self._read()
             status = sweep.get("status", {})
             if "phase" not in status:
                 return None
