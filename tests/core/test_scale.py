@@ -72,7 +72,14 @@ class Lockstep:
         return lines / (self.state.revision - before)
 
 
-METHODS = [("asha", "top-job"), ("bohb", "fluid"), ("hypersched", "uniform"), ("asha-stop", "none"), ("median", "none")]
+METHODS = [
+    ("asha", "top-job"),
+    ("bohb", "fluid"),
+    ("hypersched", "uniform"),
+    ("asha-stop", "none"),
+    ("median", "none"),
+    ("auto", "auto"),
+]
 
 
 @pytest.mark.parametrize(

@@ -182,8 +182,9 @@ class World:
         sweep, new = Sweep.open(stored, opened, self.now)
         sweep.policies = policies_for(sweep.state.spec, self.ablation)
         self.sweep, self._alarm = sweep, None
-        if self._write(new) and self.tell(seen.SpecSeen(self.spec)):
-            self._act(set(self.state.workers))
+        if self._write(new):
+            self._act(desired.workers_affected(self.state, new))
+            self.tell(seen.SpecSeen(self.spec))
 
     def _write(self, new):
         number, self.writes = self.writes, self.writes + 1
