@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from hypersweep_operator.cli import init, one_trial, operator, results, run, validate, watch
+from hypersweep_operator.cli import init, one_trial, operator, results, run, simulate, validate, watch
 from hypersweep_operator.cli.failures import Commands
 from hypersweep_operator.cli.importers.command import import_file
+from hypersweep_operator.cli.report.commands import dashboard, report
 
 app = typer.Typer(
     help="Elastic hyperparameter search: the best model that a pool of GPUs can train by a deadline.",
@@ -19,10 +20,15 @@ app.command()(init.init)
 app.command()(validate.validate)
 app.command("import")(import_file)
 app.command()(init.schema)
+app.command()(simulate.simulate)
 app.command()(run.run)
 app.command()(operator.operator)
+
+_reading = app.command(rich_help_panel="Reading a sweep")
 for _command in (watch.watch, results.trials, results.best, one_trial.explain, one_trial.logs, results.export):
-    app.command(rich_help_panel="Reading a sweep")(_command)
+    _reading(_command)
+_reading(report)
+_reading(dashboard)
 
 
 def _print_version(asked: bool) -> None:

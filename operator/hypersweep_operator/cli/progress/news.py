@@ -44,6 +44,8 @@ class News:
         match record:
             case records.ResizeDecided():
                 self._resize_reasons[record.trial] = record.why.detail
+            case records.TrialPromoted() if record.size is not None:
+                self._resize_reasons[record.trial] = "It resumes after a pause."
             case records.AttemptAssigned():
                 earlier = (each for each in reversed(state.trials[record.trial].attempts) if each.id < record.attempt)
                 if before := next((each for each in earlier if each.fold == record.fold), None):

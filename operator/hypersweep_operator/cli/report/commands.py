@@ -1,0 +1,55 @@
+"""`hypersweep report` and `hypersweep dashboard`."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hypersweep_operator.cli.options import Context, Namespace, SweepName
+
+
+def report(
+    sweep: SweepName,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="By default NAME.html; - is standard output.")
+    ] = None,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Write one HTML file that shows the whole sweep, and works offline."""
+    from hypersweep_operator.cli.report.content import content_of
+    from hypersweep_operator.cli.report.page import report_page
+    from hypersweep_operator.client.finding import find_source
+
+    snapshot = find_source(sweep, namespace, context).read()
+    page = report_page(content_of(snapshot)).encode(errors="replace")
+    if str(out) == "-":
+        sys.stdout.buffer.write(page)
+        return
+    out = out or Path(Path(f"{snapshot.name}.html").name)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_bytes(page)
+    print(f"Wrote {out} ({len(page) / 1000:,.0f} kB).")
+
+
+def dashboard(
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Run folders, or folders of them. By default runs/ or, without one, the cluster's sweeps."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1; 0 picks a free one.")] = 8484,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Serve live reports of your sweeps, to this machine only."""
+    from hypersweep_operator.cli.report.catalogue import catalogue_of
+    from hypersweep_operator.cli.report.server import Dashboard
+
+    catalogue = catalogue_of(folders or [], namespace, context)
+    with Dashboard(catalogue, port) as server, contextlib.suppress(KeyboardInterrupt):
+        print(
+            f"The sweeps in {catalogue.place} are at http://127.0.0.1:{server.server_port}/ until Ctrl-C.", flush=True
+        )
+        server.serve_forever()
