@@ -18,7 +18,7 @@ from hypersweep_operator.core.sweep import Sweep
 from hypersweep_operator.sim.script import Script
 from hypersweep_operator.sim.workload import Costs, Curve, Workload
 
-MOST_STEPS = 2_000_000
+MOST_STEPS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,16 +14,17 @@ from hypersweep_operator.core.records import Finalist, Outlook, PlanMade, Why
 from hypersweep_operator.core.state import DIVERGED, SweepState, Trial
 
 _FEWEST_TRIALS = 4
-_SHORTLIST = 24
+_SHORTLIST = 16
 # Multiplying the number of trials by e is expected to raise the best score by this many spreads.
 _WORTH_OF_SEARCH = 0.8
 # That worth falls by a factor of e for each this many spreads that a newcomer would lose by starting late.
 _LATENESS = 0.2
 # Once no trial may start, GPU time is still not free.
 _WORTH_AFTER_LAST_TRIAL = 0.25
+_LONGEST_SHOT = 3
 _LEAST_GAIN = 1e-4
 # A plan lasts for the lesser of these shares of the time left and of the time gone, so a sweep makes a few dozen.
-_LIFE = (0.12, 0.2)
+_LIFE = (0.15, 0.25)
 
 
 def is_due(state: SweepState, now: float) -> bool:
@@ -46,7 +47,9 @@ def make(state: SweepState, now: float) -> PlanMade:
     price = _price(moment, best.step, gone)
     field.sort(key=lambda each: -each[1].score - each[1].doubt)
     most = min(MOST_BIDDERS, resources.max_concurrent_trials or MOST_BIDDERS)
-    bidders = [each for each, _ in field[:most]]
+    bidders = [each for each, ahead in field[:most] if ahead.score + _LONGEST_SHOT * ahead.doubt > secured]
+    if _is_unhurried(moment, favourite):
+        bidders = [favourite] if favourite else []
     # With nothing else to try, the favourite is finished whatever that costs.
     bids = [_bids(moment, each, price * (each is not favourite or state.trials_left > 0)) for each in bidders]
     won = auction(bids, secured, max(resources.total / state.spec.folds, moment.least))
@@ -60,6 +63,13 @@ def make(state: SweepState, now: float) -> PlanMade:
     life = max(min(_LIFE[0] * moment.left, _LIFE[1] * gone), moment.restart / 2, gone / 1000)
     places, why = int(2 * resources.total / moment.least), _explain(moment, best, price, finalists)
     return PlanMade(now, now + life, outlook, best.score, finalists, tuple(islice(reserves, places)), why)
+
+
+def _is_unhurried(moment: Moment, favourite: Prospects | None) -> bool:
+    """Where time is not what limits the sweep, the user wants it over soon, and the rungs decide all but the winner."""
+    if moment.state.trials_left and moment.left < math.inf:
+        return False
+    return favourite is None or favourite.at_size(moment.least)[1] < moment.left
 
 
 def _is_young(outlook: Outlook, trial: Trial) -> bool:

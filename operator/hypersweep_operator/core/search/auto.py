@@ -16,20 +16,20 @@ from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.search.dimensions import Floats, Indices
 from hypersweep_operator.core.search.history import History, history_of
 from hypersweep_operator.core.search.question import Evidence, Question
-from hypersweep_operator.core.search.space import Space, fill_absent, once_per_spec
+from hypersweep_operator.core.search.space import Space, once_per_spec
 
 _FEWEST_RESULTS = 5
 # People choose ranges to hold the best value, so the first trials keep to this middle share of each.
 _CENTRAL_TRIALS, _CENTRAL_SHARE = 16, 0.7
 _EDGE_PENALTY = 11.0
-_MOST_EVIDENCE, _MOST_RESULTS, _MOST_PENDING = 192, 64, 32
+_MOST_EVIDENCE, _MOST_RESULTS, _MOST_PENDING = 192, 48, 32
 _CANDIDATES, _NEARBY, _LEADERS, _PROPOSALS = 128, 32, 5, 32
 _OPTIMISM = 1.5
 # The kernel's variances: a constant, a slope and a bend along each parameter, and a smooth remainder of 1.
 _CONSTANT, _SLOPE, _BEND = 0.3, 0.4, 0.3
-# The remainder's length scale for each root of a dimension, and the noise. A finer pair must earn its place.
-_RESOLUTIONS = ((0.195, 0.2), (0.107, 0.06))
-_DOUBT_OF_FINER = 2.0
+# The remainder's length scale, for each root of a dimension.
+_LENGTH_SCALE = 0.195
+_NOISE = 0.2
 # The share of a target that is the score itself and not its rank, so that one outstanding trial stands out.
 _UNRANKED = 0.3
 
@@ -67,7 +67,8 @@ def propose(question: Question, space: Space, rng: np.random.Generator) -> Itera
         return
     order = np.argsort(-history.ranks, kind="stable")
     points = _candidates(history.points[order[:_LEADERS]], space, rng)
-    snapped = space.snap(points)
+    # Between two steps of a range the model says much the same, and snapping is dear.
+    snapped = space.snap(points) if space.choices or any(each.when for each in space.parameters.values()) else points
     # The variance is greatest in the corners, which would otherwise draw the first suggestions.
     edginess = 12 * np.nansum((snapped[:, ranges] - 0.5) ** 2, axis=1) / len(space)
     bounds = _upper_bounds(history, _rows(order, rng), snapped, space) - _EDGE_PENALTY * edginess / (len(order) + 8)
@@ -104,7 +105,8 @@ def _rows(best_first: Indices, rng: np.random.Generator) -> Indices:
 
 def _candidates(leaders: Floats, space: Space, rng: np.random.Generator) -> Floats:
     points = rng.random((_CANDIDATES, len(space)))
-    centres = fill_absent(leaders, rng)[rng.integers(len(leaders), size=_NEARBY)]
+    centres = leaders[rng.integers(len(leaders), size=_NEARBY)]
+    centres = np.where(np.isnan(centres), points[:_NEARBY], centres)
     spreads = 0.3 * 0.1 ** rng.random((_NEARBY, 1))
     nearby = np.clip(centres + spreads * rng.standard_normal(centres.shape), 0, 1)
     for column in space.choices:
@@ -129,20 +131,10 @@ def _upper_bounds(history: History, rows: Indices, candidates: Floats, space: Sp
     places, trends = _features(np.vstack([history.points[rows], pending, candidates]), known, space)
     lengths = (places**2).sum(axis=1)
     gaps = (lengths[:, None] + lengths[:known] - 2 * places @ places[:known].T) / (2 * len(space))
-    trend = _CONSTANT + trends @ trends[:known].T
-
-    fits = []
-    for choice, (scale, noise) in enumerate(_RESOLUTIONS):
-        # With the targets as a last row, the factor's last row is the whitened targets.
-        bordered = np.diag(np.append(np.full(known, noise), 1e9))
-        bordered[:-1, :-1] += trend[:known] + np.exp(-gaps[:known] / scale**2)
-        bordered[-1, :results] = bordered[:results, -1] = targets
-        factor = np.linalg.cholesky(bordered)
-        surprise = (factor[-1, :results] ** 2 / 2 + np.log(factor.diagonal()[:results])).sum()
-        fits.append((surprise + _DOUBT_OF_FINER * choice, scale, factor))
-    _, scale, factor = min(fits, key=lambda fit: fit[0])
-    weights = (trend[known:] + np.exp(-gaps[known:] / scale**2)) @ np.linalg.inv(factor[:-1, :-1]).T
-    means = weights[:, :results] @ factor[-1, :results]
+    kernel = _CONSTANT + trends @ trends[:known].T + np.exp(-gaps / _LENGTH_SCALE**2)
+    whiten = np.linalg.inv(np.linalg.cholesky(kernel[:known] + _NOISE * np.eye(known)))
+    weights = kernel[known:] @ whiten.T
+    means = weights[:, :results] @ (whiten[:results, :results] @ targets)
     variances = _CONSTANT + 1 + (trends[known:] ** 2).sum(axis=1) - (weights**2).sum(axis=1)
     bounds: Floats = means + _OPTIMISM * np.sqrt(np.maximum(variances, 0))
     return bounds
@@ -150,7 +142,8 @@ def _upper_bounds(history: History, rows: Indices, candidates: Floats, space: Sp
 
 def _features(points: Floats, known: int, space: Space) -> tuple[Floats, Floats]:
     """Coordinates for distances, and terms for the trend. An absent number stands in the middle."""
-    numbers = np.nan_to_num(np.delete(points, list(space.choices), axis=1) - 0.5)
+    numbers = points[:, [column for column in range(len(space)) if column not in space.choices]] - 0.5
+    numbers[np.isnan(numbers)] = 0
     columns = [numbers]
     for column in space.choices:
         units = points[:, column]
