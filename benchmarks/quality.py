@@ -10,7 +10,7 @@ import os
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from fnmatch import fnmatch
 from itertools import product, repeat
 from pathlib import Path
@@ -89,14 +89,14 @@ def measure(cases: list[Case], curves: Path, cache: Cache, jobs: int) -> dict[Ca
                 print(f"{done} of {len(sweeps)} sweeps", file=sys.stderr)
     finally:
         pool.shutdown(cancel_futures=True)
-    return {case: regret for case in cases if (regret := cache.get(case)) is not None}
+    return {case: known for case in cases if (known := cache.get(case)) is not None}
 
 
 def main() -> None:
     args = parse()
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     grid = product(args.tasks, args.policies, args.deadlines, args.scalings, seeds)
-    cases = [Case(*each, args.gpus, args.restart) for each in grid]
+    cases = [replace(Case(*each), gpus=args.gpus, restart=args.restart) for each in grid]
     cache = Cache(args.cache, args.fingerprint or source_fingerprint(), args.curves)
     results = measure(cases, args.curves, cache, args.jobs)
     if args.out:

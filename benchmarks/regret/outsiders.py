@@ -78,6 +78,7 @@ class _SyneTune(Scheduler):
             metric="loss",
             time_attr="step",
             max_t=spec.scheduler.max_steps,
+            grace_period=spec.scheduler.min_steps,
             do_minimize=True,
             random_seed=(spec.search.seed or 0) % 2**31,
         )

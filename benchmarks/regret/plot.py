@@ -7,6 +7,11 @@ import numpy as np
 
 from regret.summary import Results, mean_of
 
+_STYLES: dict[str, dict[str, object]] = {
+    "auto": {"color": "black", "linewidth": 2},
+    "auto-fixed": {"color": "black", "linewidth": 1, "linestyle": "--"},
+}
+
 
 def draw(results: Results, file: Path) -> None:
     families = sorted({case.family for case in results})
@@ -18,8 +23,7 @@ def draw(results: Results, file: Path) -> None:
         part = {case: regret for case, regret in results.items() if case.family == family}
         for policy in dict.fromkeys(case.policy for case in part):
             copies = np.array([mean_of(part, policy, [deadline]) for deadline in deadlines])
-            style = {"auto": {"color": "black", "linewidth": 2}, "auto-fixed": {"color": "black", "linestyle": "--"}}
-            (line,) = panel.plot(deadlines, copies[:, 0], label=policy, **{"linewidth": 1, **style.get(policy, {})})
+            (line,) = panel.plot(deadlines, copies[:, 0], label=policy, **_STYLES.get(policy, {"linewidth": 1}))
             low, high = np.quantile(copies[:, 1:], [0.025, 0.975], axis=1)
             panel.fill_between(deadlines, low, high, color=line.get_color(), alpha=0.1, linewidth=0)
         panel.set(title=family, xscale="log", ylim=(0, None), xlabel="Deadline, in full trainings on one GPU")

@@ -70,7 +70,8 @@ def like_run(spec: SweepSpec, run: SweepState, step_seconds: float | None) -> Sc
     ours, theirs = ((each.objective.metric, each.objective.direction) for each in (spec, run.spec))
     if ours != theirs:
         raise UserError(
-            f"The run was to {theirs[1]} {theirs[0]}, but the manifest is to {ours[1]} {ours[0]}: use a run of the same objective."
+            f"The run was to {theirs[1]} {theirs[0]}, but the manifest is to {ours[1]} {ours[0]}: "
+            "use a run of the same objective."
         )
     steps, measured = recorded.last_step(run), run.timings.step_seconds({}) or _STEP_SECONDS
     factor = (step_seconds or measured) / measured

@@ -121,7 +121,8 @@ def _targets(history: History) -> Floats:
     normal: Floats = 4.91 * (ranks**0.14 - (1 - ranks) ** 0.14)
     scores = np.clip(history.scores, -1e100, 1e100)
     lead = np.maximum(scores - np.sort(scores)[len(scores) // 2], 0)
-    return (1 - _UNRANKED) * normal + _UNRANKED * (lead - lead.mean()) / (lead.std() or 1)
+    targets: Floats = (1 - _UNRANKED) * normal + _UNRANKED * (lead - lead.mean()) / (lead.std() or 1)
+    return targets
 
 
 def _upper_bounds(history: History, rows: Indices, candidates: Floats, space: Space) -> Floats:
