@@ -232,4 +232,5 @@ async def test_cpu_trial_that_cannot_grow_in_place_moves_to_another_pod(cause):
             await until(lambda: cluster.writes("resize"))
             await cluster.change(0, conditions=[{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}])
         assert (await cluster.pod(1))["metadata"]["labels"]["hypersweep.dev/role"] == "placeholder"
-    assert len(cluster.writes("resize")) == (cause != "kueue")
+    asked = [body["spec"]["containers"][0]["resources"]["limits"]["cpu"] for _, _, body in cluster.writes("resize")]
+    assert asked == {"kueue": [], "infeasible": ["2", "1"], "unsupported": ["2"]}[cause]

@@ -148,7 +148,7 @@ class Api:
 
     async def _headers(self, media: str) -> dict[str, str]:
         token = await self.token()
-        headers = {"Content-Type": media, "Accept": "application/json", "User-Agent": "hypersweep"}
+        headers = {"Content-Type": media, "User-Agent": "hypersweep"}
         return headers | ({"Authorization": token} if token else {})
 
     def _url(self, path: str, query: Query) -> str:

@@ -51,6 +51,8 @@ class PagedJournal:
         self._path = names.path("sweepjournals", sweep.namespace)
         self.records: list[Record] = []
         self.pages = 0
+        self.is_frugal = False
+        """Pages are half the size: cheaper to rewrite, but more of them to replay."""
         self._inherited: Json | None = None
         self._open_text = ""
         self._open_version: str | None = None
@@ -70,7 +72,8 @@ class PagedJournal:
             await self._write("PUT", {**last, "spec": {**last["spec"], "sealed": True}})
             self._inherited = None
         text = journal_format.encode(commit)
-        if self._open_version is not None and len(packed := pages.pack(self._open_text + text)) <= PAGE_BYTES:
+        room = PAGE_BYTES // 2 if self.is_frugal else PAGE_BYTES
+        if self._open_version is not None and len(packed := pages.pack(self._open_text + text)) <= room:
             body = self._body(pages.Page(page=self.pages - 1, records=packed))
             body["metadata"]["resourceVersion"] = self._open_version
             self._open_version = await self._write("PUT", body)

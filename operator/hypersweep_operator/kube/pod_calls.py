@@ -124,7 +124,8 @@ class PodCalls:
             if error.status not in (404, 409):
                 raise
             return None
-        return sight(reply) if reply.get("kind") == "Pod" else None
+        # If the kubelet removes the pod in the same instant, the reply is a pod with no version.
+        return sight(reply) if reply.get("kind") == "Pod" and "resourceVersion" in reply["metadata"] else None
 
     async def remove_orphan(self, pod: Sighting) -> None:
         """If this fails, the next listing finds the pod again."""

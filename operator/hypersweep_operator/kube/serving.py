@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import ssl
+from asyncio.sslproto import SSLProtocol
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -27,6 +29,7 @@ from hypersweep_operator.runtime.metrics import Metrics
 from hypersweep_operator.runtime.runner import Runner
 
 _LEASE_TIMEOUT = 5.0
+_LOADING_CHECKS, _LOADING_CHECK_SECONDS = 20, 0.4
 
 _log = logging.getLogger(__name__)
 _peer: ContextVar[str | None] = ContextVar("peer", default=None)
@@ -133,6 +136,12 @@ class Operator:
 
     async def _admit(self, sweep: str, worker: int, token: str) -> Runner:
         caller = await self._tokens.caller(token, _peer.get())
+        # An agent that is turned away backs off for seconds, so one whose sweep is being loaded is kept waiting.
+        for _ in range(_LOADING_CHECKS):
+            if self._fleet is not None:
+                with contextlib.suppress(web.HTTPServiceUnavailable):
+                    return self._fleet.runner_for(sweep, worker, caller)
+                await asyncio.sleep(_LOADING_CHECK_SECONDS)
         if self._fleet is None:
             raise web.HTTPServiceUnavailable(text="This operator does not hold the Lease.")
         return self._fleet.runner_for(sweep, worker, caller)
@@ -142,7 +151,16 @@ class Operator:
         return web.Response(text="ok") if self._fleet else web.Response(status=503, text="Waiting for the Lease.")
 
 
+def _tune_interpreter() -> None:
+    # A full collection visits every trial while no request is answered. By default a replay sets off dozens.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
+    # asyncio gives each TLS connection a buffer of 256 KiB, and each worker has two connections.
+    SSLProtocol.max_size = 32 * 1024
+
+
 async def serve(settings: Settings) -> None:
+    _tune_interpreter()
     api = await Api.connect()
     try:
         await Operator(api, settings).run()

@@ -93,6 +93,8 @@ async def _reader_pod(api: Api, sweep: SweepRef, spec: SweepSpec) -> AsyncIterat
     while True:
         made = await maker.create(spec, lambda builder: builder.reader(f"read-{secrets.token_hex(3)}"))
         if isinstance(made, Why):
+            if " cannot create resource " in made.detail:
+                raise ApiError(403, f"reading a sweep's storage needs a pod and a ConfigMap. {made.detail}")
             raise _no_pod(made)
         path = names.path("pods", sweep.namespace, made["metadata"]["name"])
         try:

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hypersweep_operator.api.base import ManifestError, UserError
 from hypersweep_operator.api.manifest import parse_manifest
@@ -20,6 +20,7 @@ from hypersweep_operator.core.warm_start import earlier_trials
 from hypersweep_operator.kube import names, status
 from hypersweep_operator.kube.backend import PodBackend
 from hypersweep_operator.kube.client import Api, ApiError, Json
+from hypersweep_operator.kube.crowding import Crowding
 from hypersweep_operator.kube.journal import JournalReader, PagedJournal
 from hypersweep_operator.kube.names import SweepRef
 from hypersweep_operator.kube.pod_calls import PodCalls
@@ -30,7 +31,6 @@ from hypersweep_operator.runtime.journal_format import UnreadableJournal
 from hypersweep_operator.runtime.metrics import Metrics
 from hypersweep_operator.runtime.runner import Commit, Runner, RunnerClosed
 
-_REPORT_INTERVAL = 1.0
 _REFRESH_SECONDS = 15.0
 _UNLOADABLE_RETRY_SECONDS = 30.0
 _LONGEST_RETRY = 30.0
@@ -50,6 +50,7 @@ class Shared:
     journal_throttle: Throttle
     status_throttle: Throttle
     metrics: Metrics
+    crowding: Crowding = field(default_factory=Crowding)
 
 
 @dataclass(slots=True)
@@ -135,7 +136,8 @@ class Supervisor:
         journal = PagedJournal(shared.journal_api, self.sweep, shared.journal_throttle, shared.metrics.count_written)
         try:
             await journal.fetch(at_least=max(self._pages, before.journal_pages or 0))
-            runner = await Runner.open(journal, await self._opened(body, journal), report_interval=_REPORT_INTERVAL)
+            opened = await self._opened(body, journal)
+            runner = await Runner.open(journal, opened, report_interval=shared.crowding.report_interval)
         except UserError as error:
             why = Why("UnreadableJournal" if isinstance(error, UnreadableJournal) else "InvalidManifest", str(error))
             await self._publisher.turn()
@@ -148,14 +150,18 @@ class Supervisor:
                 await self._drive(self.session, tasks, body)
         finally:
             self.session, self._pages = None, journal.pages
+            shared.crowding.note(self.sweep.uid, 0)
         return None
 
     async def _drive(self, session: Session, tasks: asyncio.TaskGroup, body: Json) -> None:
-        runner, backend = session.runner, session.backend
+        runner, backend, crowding = session.runner, session.backend, self._shared.crowding
 
         def committed(commit: Commit) -> None:
             backend.has_results, backend.has_checkpoints = commit.state.leader is not None, commit.state.can_pause
             self._measures.count(commit)
+            crowding.note(self.sweep.uid, len(commit.state.workers))
+            runner.pace(crowding.report_interval, busy=crowding.is_busy)
+            session.journal.is_frugal = crowding.is_busy
             self._changed.set()
 
         def current(state: SweepState) -> SweepStatus:
@@ -219,18 +225,18 @@ class Supervisor:
         )
 
     async def _earlier(self, name: str) -> SweepState:
-        api, field = self._shared.api, f"spec.search.warmStart names {name}"
+        api, subject = self._shared.api, f"spec.search.warmStart names {name}"
         try:
             body = await api.get(names.path("hypersweeps", self.sweep.namespace, name))
             past = await JournalReader(api, SweepRef.of(body)).read()
         except UnreadableJournal as error:
-            raise ManifestError(f"{field}, which cannot be read. {error}") from None
+            raise ManifestError(f"{subject}, which cannot be read. {error}") from None
         except ApiError as error:
             if error.status not in (400, 404):
                 raise
-            raise ManifestError(f"{field}, but this namespace has no such sweep: name one that exists.") from None
+            raise ManifestError(f"{subject}, but this namespace has no such sweep: name one that exists.") from None
         if not past:
-            raise ManifestError(f"{field}, which has not started: wait for it, or name another.")
+            raise ManifestError(f"{subject}, which has not started: wait for it, or name another.")
         return await asyncio.to_thread(replay, past)
 
 

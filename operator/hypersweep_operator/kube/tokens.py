@@ -1,5 +1,6 @@
 """Which pod a bearer token belongs to."""
 
+import asyncio
 import hashlib
 import logging
 import time
@@ -34,15 +35,24 @@ class Tokens:
         self._known: OrderedDict[bytes, tuple[Caller | None, float]] = OrderedDict()
         self._by_peer, self._in_all = RateLimit(REVIEWS_PER_SECOND_FOR_A_PEER), RateLimit(_REVIEWS_PER_SECOND)
         self._complaint = ""
+        self._reviewing: dict[bytes, asyncio.Event] = {}
 
     async def caller(self, token: str, peer: str | None) -> Caller:
         """Raises the HTTP error to answer with."""
         key, now = hashlib.sha256(token.encode(errors="replace")).digest(), time.monotonic()
+        # After a restart, both of an agent's connections bring its token at once.
+        if key in self._reviewing:
+            await self._reviewing[key].wait()
         caller, until = self._known.get(key, (None, now))
         if until <= now:
             if not self._by_peer.allows(peer, now) or not self._in_all.allows(None, now):
                 raise web.HTTPTooManyRequests(text="Too many new tokens.", headers={"Retry-After": "1"})
-            caller = await self._review(token)
+            reviewed = self._reviewing[key] = asyncio.Event()
+            try:
+                caller = await self._review(token)
+            finally:
+                reviewed.set()
+                self._reviewing.pop(key, None)
             self._known.pop(key, None)
             self._known[key] = (caller, now + (_TRUSTED_SECONDS if caller else _REFUSED_SECONDS))
             while len(self._known) > _REMEMBERED or next(iter(self._known.values()))[1] < now:

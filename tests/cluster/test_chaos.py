@@ -1,0 +1,141 @@
+"""One sweep through all that a shared cluster does to it. With -s, the figures are printed."""
+
+import json
+import random
+import time
+from datetime import datetime
+
+import pytest
+
+from tests.cluster import manifests, synthetic
+from tests.cluster.cluster import RELEASE, SYSTEM, wait_for
+
+POOL = 3
+
+
+class Chaos:
+    def __init__(self, cluster, namespace):
+        self.cluster, self.namespace = cluster, namespace
+        manifest = manifests.sweep(
+            synthetic.command("--step-seconds=0.5"),
+            parameters=synthetic.PARAMETERS,
+            scheduler={"algorithm": "asha", "minSteps": 3, "maxSteps": 27},
+            budget={"trials": 10_000},
+            resources={"total": POOL, "perTrial": {"min": 1, "max": 2}, "policy": "top-job"},
+            failures={"retries": 0},
+        )
+        self.sweep = namespace.start(manifest)
+        self.acknowledged = []
+        self.recoveries = []
+        self._random = random.Random(1)
+        self.sweep.until(lambda status: status.get("best"), "a first result")
+
+    def lease(self):
+        return self.cluster.get("lease", RELEASE, "-n", SYSTEM)["spec"]
+
+    def goes_on(self):
+        """A pod that starts has been decided on, and reaches its end only through the operator."""
+        known = {life.name for life in self.namespace.pods.lives()}
+        wait_for(lambda: any(life.deleted and life.name not in known for life in self.namespace.pods.lives()), "work")
+
+    def kill_operator(self):
+        self.acknowledged += self.sweep.trials()
+        self.cluster.operator_pod()
+        holder, began = self.lease()["holderIdentity"], time.time()
+        self.cluster.kill_operator()
+        wait_for(lambda: self.lease()["holderIdentity"] != holder, "the next operator")
+        leads = datetime.fromisoformat(self.lease()["acquireTime"]).timestamp()
+        self.cluster.operator_pod()
+        self.recoveries.append((round(leads - began, 1), round(time.time() - began, 1)))
+
+    def disrupt_pod(self, *, evict):
+        def disrupted():
+            if not (pods := self.namespace.pods.running()):
+                return False
+            name = self._random.choice(pods)["metadata"]["name"]
+            if not evict:
+                return not self.namespace.kubectl(
+                    "delete", "pod", name, "--force", "--grace-period=0", check=False
+                ).returncode
+            eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}})
+            path = f"/api/v1/namespaces/{self.namespace.name}/pods/{name}/eviction"
+            return not self.cluster.kubectl("create", "--raw", path, "-f", "-", input=eviction, check=False).returncode
+
+        wait_for(disrupted, "a pod to disrupt")
+
+    def stall_api(self, seconds):
+        with self.cluster.api_outage():
+            time.sleep(seconds)
+        self.goes_on()
+
+    def run_two_operators(self):
+        """The first is frozen until the second has taken over, and wakes believing that it still leads."""
+        first, holder = self.cluster.operator_pod(), self.lease()["holderIdentity"]
+        container = first["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+        scale = ("scale", "deployment", RELEASE, "-n", SYSTEM)
+        self.cluster.kubectl(*scale, "--replicas=2")
+        try:
+            self.cluster.on_node("ctr", "-n", "k8s.io", "tasks", "kill", "-s", "STOP", container)
+            try:
+                wait_for(lambda: self.lease()["holderIdentity"] != holder, "the second operator to take over")
+                holder = self.lease()["holderIdentity"]
+            finally:
+                self.cluster.on_node("ctr", "-n", "k8s.io", "tasks", "kill", "-s", "CONT", container)
+            wait_for(lambda: "has taken the Lease" in self.cluster.operator_logs(), "the first operator to yield")
+            self.goes_on()
+        finally:
+            self.cluster.kubectl(*scale, "--replicas=1")
+            wait_for(lambda: len(self.cluster.operator_pods()) == 1, "one operator to be left")
+
+    def end_and_check(self):
+        self.cluster.operator_pod()
+        self.sweep.patch({"budget": {"trials": len(self.sweep.trials())}})
+        status = self.sweep.succeeded()
+        trials, logged = self.sweep.trials(), synthetic.logged_steps(self.namespace)
+        for old in self.acknowledged:
+            assert not old["params"] or trials[old["id"]]["params"] == old["params"]
+            assert trials[old["id"]]["step"] >= old["step"]
+        for trial in trials:
+            own = [each for each in logged if each.trial == trial["id"]]
+            # A step may run again after its pod was killed, but only on the state of the step before.
+            assert [each.score for each in own] == [
+                synthetic.expected_score(trial["params"]["x"], each.step) for each in own
+            ]
+            assert {each.step for each in own} >= set(range(1, trial["step"] + 1))
+            assert trial["step"] >= 3
+            assert trial["score"] == synthetic.expected_score(trial["params"]["x"], trial["step"])
+        assert {each.trial for each in logged} == {trial["id"] for trial in trials}
+        assert len({trial["params"]["x"] for trial in trials}) == len(trials)
+        names = [life.name for life in self.namespace.pods.lives()]
+        assert len(set(names)) == len(names)
+        assert (status["trials"]["failed"], self.namespace.pods.peak()) == (0, POOL)
+        assert not self.namespace.get("pods")["items"]
+        repeated = len(logged) - len({(each.trial, each.step) for each in logged})
+        print(f"\n{status['trials']}; {len(names)} pods; {len(logged)} steps, {repeated} of them repeated")
+        print(f"Seconds from each kill to the Lease, and to ready: {self.recoveries}")
+        return status
+
+
+def test_sweep_lives_through_a_kill_evictions_a_stalled_api_and_an_upgrade(cluster, namespace):
+    chaos = Chaos(cluster, namespace)
+    chaos.disrupt_pod(evict=True)
+    chaos.kill_operator()
+    chaos.disrupt_pod(evict=False)
+    chaos.stall_api(8)
+    before = cluster.operator_pod()["metadata"]["uid"]
+    cluster.install(f"podAnnotations.upgraded-in={namespace.name}")
+    assert cluster.operator_pod()["metadata"]["uid"] != before
+    chaos.end_and_check()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800, func_only=True)
+def test_sweep_lives_through_ten_kills_twenty_lost_pods_a_minute_without_the_api_and_two_operators(cluster, namespace):
+    chaos = Chaos(cluster, namespace)
+    for _ in range(10):
+        chaos.disrupt_pod(evict=True)
+        chaos.kill_operator()
+        chaos.disrupt_pod(evict=False)
+    chaos.stall_api(60)
+    chaos.run_two_operators()
+    assert chaos.end_and_check()["trials"]["interruptions"] > 0
