@@ -3,10 +3,12 @@
 import json
 import random
 import time
-from datetime import datetime
 
 import pytest
 
+from hypersweep_operator.core.records import StepReported, SweepOpened
+from hypersweep_operator.kube import pages
+from hypersweep_operator.runtime import journal_format
 from tests.cluster import manifests, synthetic
 from tests.cluster.cluster import RELEASE, SYSTEM, wait_for
 
@@ -17,7 +19,7 @@ class Chaos:
     def __init__(self, cluster, namespace):
         self.cluster, self.namespace = cluster, namespace
         manifest = manifests.sweep(
-            synthetic.command("--step-seconds=0.5"),
+            synthetic.command("--step-seconds=0.3"),
             parameters=synthetic.PARAMETERS,
             scheduler={"algorithm": "asha", "minSteps": 3, "maxSteps": 27},
             budget={"trials": 10_000},
@@ -26,7 +28,7 @@ class Chaos:
         )
         self.sweep = namespace.start(manifest)
         self.acknowledged = []
-        self.recoveries = []
+        self.kills = []
         self._random = random.Random(1)
         self.sweep.until(lambda status: status.get("best"), "a first result")
 
@@ -41,12 +43,20 @@ class Chaos:
     def kill_operator(self):
         self.acknowledged += self.sweep.trials()
         self.cluster.operator_pod()
-        holder, began = self.lease()["holderIdentity"], time.time()
+        self.kills.append(time.time())
         self.cluster.kill_operator()
-        wait_for(lambda: self.lease()["holderIdentity"] != holder, "the next operator")
-        leads = datetime.fromisoformat(self.lease()["acquireTime"]).timestamp()
         self.cluster.operator_pod()
-        self.recoveries.append((round(leads - began, 1), round(time.time() - began, 1)))
+
+    def journal(self):
+        stored = [pages.from_spec(each["spec"]) for each in self.namespace.get("sweepjournals")["items"]]
+        return list(journal_format.decode(pages.Reader().read(stored)))
+
+    def recoveries(self, journal):
+        """The seconds from each kill until the sweep was open again, and until it next took a report."""
+        for kill in self.kills:
+            opened = next(each.at for each in journal if isinstance(each, SweepOpened) and each.at > kill)
+            heard = next(each.at for each in journal if isinstance(each, StepReported) and each.at >= opened)
+            yield round(opened - kill, 1), round(heard - kill, 1)
 
     def disrupt_pod(self, *, evict):
         def disrupted():
@@ -104,6 +114,11 @@ class Chaos:
             assert {each.step for each in own} >= set(range(1, trial["step"] + 1))
             assert trial["step"] >= 3
             assert trial["score"] == synthetic.expected_score(trial["params"]["x"], trial["step"])
+        journal, scores = self.journal(), {(each.trial, each.step): each.score for each in logged}
+        reports = [each for each in journal if isinstance(each, StepReported)]
+        assert [each.value for each in reports] == pytest.approx(
+            [scores[each.trial, each.step] for each in reports], abs=1e-6
+        )
         assert {each.trial for each in logged} == {trial["id"] for trial in trials}
         assert len({trial["params"]["x"] for trial in trials}) == len(trials)
         names = [life.name for life in self.namespace.pods.lives()]
@@ -112,7 +127,7 @@ class Chaos:
         assert not self.namespace.get("pods")["items"]
         repeated = len(logged) - len({(each.trial, each.step) for each in logged})
         print(f"\n{status['trials']}; {len(names)} pods; {len(logged)} steps, {repeated} of them repeated")
-        print(f"Seconds from each kill to the Lease, and to ready: {self.recoveries}")
+        print(f"Seconds from each kill to the replay, and to the next report: {list(self.recoveries(journal))}")
         return status
 
 

@@ -118,7 +118,11 @@ class PodBackend:
             if pod.uid not in self._early or pod.version > self._early[pod.uid].version:
                 self._early[pod.uid] = pod
         elif slot is None or slot.gone or (slot.pod is not None and slot.pod.uid != pod.uid):
-            self._tasks.create_task(self._calls.remove_orphan(pod))
+            removal = self._calls.remove_orphan(pod)
+            try:
+                self._tasks.create_task(removal)
+            except RuntimeError:  # The sweep is about to be replayed, and the pod will be found again.
+                removal.close()
         elif slot.pod is None or pod.version > slot.pod.version:
             if slot.pod is None:
                 slot.seen_since = time.monotonic()

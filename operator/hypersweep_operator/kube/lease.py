@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Api, ApiError, Json
 
-DURATION_SECONDS = 7
-_RENEW_SECONDS = 2.0
+DURATION_SECONDS = 5
+_RENEW_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
 # The holder stops writing this long before anyone else may start.
 _MARGIN_SECONDS = 1.0

@@ -17,6 +17,8 @@ from hypersweep.agent.orders import PROTOCOL, Orders, ProtocolError, parse_order
 from hypersweep.agent.outbox import Entry, Outbox
 
 _TIMEOUT = 40.0
+# For a moment after an operator dies, its Service still sends connections to an address where nothing answers.
+_CONNECT_TIMEOUT = 3.0
 _FIRST_DELAY = 0.05
 _LONGEST_DELAY = 3.0
 
@@ -31,6 +33,11 @@ class Listener(Protocol):
 
 class _Unwanted(Exception):
     """The operator has no use for this worker."""
+
+
+def _open(connection: http.client.HTTPConnection) -> None:
+    connection.connect()
+    connection.sock.settimeout(_TIMEOUT)
 
 
 class Link:
@@ -64,11 +71,11 @@ class Link:
 
     def _connect(self) -> http.client.HTTPConnection:
         if self._url.scheme == "http":
-            return http.client.HTTPConnection(self._url.netloc, timeout=_TIMEOUT)
+            return http.client.HTTPConnection(self._url.netloc, timeout=_CONNECT_TIMEOUT)
         import ssl
 
         context = ssl.create_default_context(cafile=self._config.ca_file)
-        return http.client.HTTPSConnection(self._url.netloc, timeout=_TIMEOUT, context=context)
+        return http.client.HTTPSConnection(self._url.netloc, timeout=_CONNECT_TIMEOUT, context=context)
 
     def _post_events(self, connection: http.client.HTTPConnection) -> None:
         self._post(connection, [])
@@ -92,6 +99,8 @@ class Link:
         delay, told = 0.0, False
         while True:
             try:
+                if connection.sock is None:
+                    _open(connection)
                 connection.request(method, self._url.path + path, body, self._headers())
                 response = connection.getresponse()
                 text = response.read().decode(errors="replace")
