@@ -61,6 +61,12 @@ def test_explain_gives_each_decision_with_its_figures(real):
     assert "resumed from step 1 at size 1" in cli("explain", real.folder, "best")
 
 
+def test_explain_gives_the_forecast_that_made_a_trial_a_finalist(tmp_path):
+    sections = {"scheduler": {"maxSteps": 27}, "resources": {"total": 4, "perTrial": {"max": 4}}}
+    folder = sweeps.append(tmp_path / "run", sweeps.simulated(budget={"duration": "20m"}, **sections))
+    assert "It was forecast to have" in cli("explain", folder, "best")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

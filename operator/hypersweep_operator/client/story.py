@@ -1,5 +1,6 @@
 """What happened to one trial, and why, from the reasons that the journal holds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hypersweep_operator.client.source import Snapshot
@@ -39,10 +40,27 @@ def story(snapshot: Snapshot, id: int) -> list[Event]:
             why: Why | None = getattr(record, "why", None)
             detail = why.detail if why else getattr(record, "message", "")
             events.append(Event(record.at - state.started_at, what, why.reason if why else None, detail))
+    events += _plans(snapshot, id)
     if state.ending and trial.is_alive:
         why = state.ending.why
         events.append(Event(state.ending.at - state.started_at, "The sweep ended", why.reason, why.detail))
     return sorted(events, key=lambda event: event.seconds)
+
+
+def _plans(snapshot: Snapshot, id: int) -> Iterator[Event]:
+    """The plans that changed the trial's part. Those between only repeat it."""
+    state, size = snapshot.started(), None
+    for plan in snapshot.records:
+        if not isinstance(plan, records.PlanMade):
+            continue
+        part = next((each for each in plan.finalists if each.trial == id), None)
+        seconds = plan.at - state.started_at
+        if part is not None and part.size != size:
+            forecast = f"It was forecast to have {state.show(part.score)} at step {part.step}."
+            yield Event(seconds, f"Planned for size {part.size:g}", plan.why.reason, f"{forecast} {plan.why.detail}")
+        elif part is None and size is not None:
+            yield Event(seconds, "No longer among the finalists", plan.why.reason, plan.why.detail)
+        size = None if part is None else part.size
 
 
 def _what(state: SweepState, record: records.TrialRecord, size: float) -> str | None:

@@ -47,8 +47,9 @@ function paintBand(pen, x, y, band, colour) {
     pen.box(start, top, Math.max(0.5, end - start - trim), height, colour, 0.3);
     pen.box(training, top, Math.max(0, end - training - trim), height, colour);
     const label = String(band.trial);
-    if (end - training > 8 * label.length + 12 && height > 13) {
-      pen.text(label, (training + end) / 2, top + height / 2, { colour: colour.startsWith("other") ? "ink" : "card", weight: 700 });
+    const [from, pale] = training < end ? [training, colour.startsWith("other")] : [start, true];
+    if (end - from > 8 * label.length + 12 && height > 13) {
+      pen.text(label, (from + end) / 2, top + height / 2, { colour: pale ? "ink" : "card", weight: 700 });
     }
   }
 }
@@ -67,7 +68,7 @@ function drawTimeline(view, choose) {
     const pool = sweep.pool.flatMap(([at, total], index) => [at, sweep.pool[index + 1]?.[0] ?? sweep.seconds].map((each) => [x(each), y(total)]));
     pen.line(pool, "other-0");
     const followed = (band) => view.places.get(band.trial) < COLOURED || band.trial === view.chosen;
-    for (const { before, start, middle, trial } of bands.filter((band) => band.before && followed(band))) {
+    for (const { before, start, middle, trial } of bands.filter((band) => band.before && band.trial === (view.chosen ?? sweep.ranking[0]))) {
       pen.line([[x(before.end), y(before.middle)], [x(start), y(middle)]], shade(view, trial), 1.5, [3, 3]);
     }
     for (const band of visible.length > FEW_BANDS ? visible.filter(followed) : visible) {
