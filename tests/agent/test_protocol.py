@@ -102,6 +102,21 @@ def test_reports_that_need_no_verdict_ride_along_with_one_that_does(operator, wo
     assert len(operator.bodies) <= 3
 
 
+def test_a_busy_operator_gets_saved_reports_with_the_one_that_needs_a_verdict(operator, workers):
+    operator.order(reportInterval=1000, busy=True)
+    operator.assign(until=10)
+    workers.script("""
+        import time
+        agent = Agent()
+        for step in range(1, 11):
+            agent.report(step, step, checkpoint=f"step-{step}")
+            time.sleep(0.02)
+        wait_for("never")
+    """)
+    operator.wait(lambda: len(operator.curve()) == 10)
+    assert len(operator.bodies) <= 3
+
+
 def test_orders_that_were_overtaken_are_dropped(operator, workers):
     operator.assign()
     workers.script("note('up', 1); wait_for('go'); agent = Agent(); agent.report(1, 1); agent.wait(answered=1)")

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections import deque
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from hypersweep_operator.api.base import seconds
@@ -32,7 +32,7 @@ class Board:
     """The sweep's state runs ahead of its journal during a write. This never does."""
 
     def __init__(self, report_interval: float) -> None:
-        self._report_interval = report_interval
+        self.report_interval, self.busy = report_interval, False
         self._postings: dict[int, _Posting] = {}
         self._settings: dict[str, Any] = {}
         self._bar: float | None = None
@@ -76,7 +76,8 @@ class Board:
             "protocol": PROTOCOL,
             "revision": posting.revision,
             "exit": posting.exit,
-            "reportInterval": self._report_interval,
+            "reportInterval": self.report_interval,
+            "busy": self.busy,
             "prune": [self._unwanted.popleft() for _ in range(min(len(self._unwanted), _PRUNED_AT_ONCE) * prunes)],
             "keepOnly": posting.keep_only,
             "settings": self._settings,
@@ -85,7 +86,8 @@ class Board:
 
     def _attempt(self, attempt: desired.AttemptOrders) -> dict[str, Any]:
         fields = {name: getattr(attempt, name) for name in attempt.__dataclass_fields__}
-        return {**fields, "checkpoints": [asdict(each) for each in attempt.checkpoints], "bar": self._bar}
+        checkpoints = [{"name": each.name, "step": each.step} for each in attempt.checkpoints]
+        return {**fields, "checkpoints": checkpoints, "bar": self._bar}
 
     def _posting(self, worker: int) -> _Posting:
         if worker not in self._postings:

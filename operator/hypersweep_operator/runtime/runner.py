@@ -65,6 +65,10 @@ class Runner:
         check_change(old, resolve(spec, seed=old.search.seed or 0, reuse=bool(old.workers.reuse)))
         self.observe(SpecSeen(spec))
 
+    def pace(self, report_interval: float, *, busy: bool) -> None:
+        """How long agents may hold what is not urgent. Each learns of it with its next orders."""
+        self._board.report_interval, self._board.busy = report_interval, busy
+
     def observe(self, *seen: Observation) -> None:
         self._inbox += seen
         self._wake.set()

@@ -173,7 +173,7 @@ class Attempt:
                 self._can_pause = bool(message.get("canPause"))
                 self._resumed = self._resumed or bool(message.get("fromStep"))
                 self._reports.pass_step(message.get("fromStep") or 0)
-            self._host.outbox.put({**message, "attempt": self._assignment.id})
+            self._host.outbox.put({**message, "attempt": self._assignment.id}, can_wait=kind == "started")
 
     def _on_report(self, report: dict[str, Any]) -> None:
         if self._settings.metric not in report["metrics"]:

@@ -55,6 +55,7 @@ class Orders(NamedTuple):
     revision: int
     exit: bool
     report_interval: float
+    busy: bool
     prune: list[str]
     keep_only: list[str] | None
     settings: Settings
@@ -72,6 +73,7 @@ def parse_orders(document: dict[str, Any]) -> Orders:
         revision=document["revision"],
         exit=bool(document.get("exit")),
         report_interval=document.get("reportInterval", 1.0),
+        busy=bool(document.get("busy")),
         prune=document.get("prune") or [],
         keep_only=document.get("keepOnly"),
         settings=_settings(document.get("settings") or {}),

@@ -20,6 +20,7 @@ class Entry(NamedTuple):
 
     text: str
     vital: bool
+    urgent: bool
     attempt: int
     step: int | None
 
@@ -29,9 +30,10 @@ class Outbox:
 
     def __init__(self) -> None:
         self.interval = 1.0
+        self.operator_is_busy = False
         self._changed = threading.Condition()
         self._entries: deque[Entry] = deque()
-        self._vital = 0
+        self._urgent = 0
         self._curve_bytes = 0
         self._in_flight = False
         self._sent_at = -math.inf
@@ -42,22 +44,23 @@ class Outbox:
         with self._changed:
             return not self._entries and not self._in_flight
 
-    def put(self, event: dict[str, Any], *, vital: bool = True) -> None:
-        """A vital event is sent at once, and never dropped."""
+    def put(self, event: dict[str, Any], *, vital: bool = True, can_wait: bool = False) -> None:
+        """A vital event is never dropped. It is sent at once, unless it can wait and the operator is busy."""
         step = event["step"] if event["kind"] == "report" else None
-        entry = Entry(json.dumps(event, allow_nan=False), vital, event["attempt"], step)
+        urgent = vital and not (can_wait and self.operator_is_busy)
+        entry = Entry(json.dumps(event, allow_nan=False), vital, urgent, event["attempt"], step)
         with self._changed:
             self._entries.append(entry)
             self._count(entry, 1)
             if self._curve_bytes > _CURVE_BYTES:
                 self._thin()
-            if vital or len(self._entries) == 1:
+            if urgent or len(self._entries) == 1:
                 self._changed.notify()
 
     def take(self) -> list[Entry]:
         """Waits until a request is due, and returns its events."""
         with self._changed:
-            while not self._vital:
+            while not self._urgent:
                 wait = self._sent_at + self.interval - time.monotonic() if self._entries else None
                 if wait is not None and wait <= 0:
                     break
@@ -81,9 +84,8 @@ class Outbox:
             self._in_flight = False
 
     def _count(self, entry: Entry, sign: int) -> None:
-        if entry.vital:
-            self._vital += sign
-        else:
+        self._urgent += sign * entry.urgent
+        if not entry.vital:
             self._curve_bytes += sign * len(entry.text)
 
     def _thin(self) -> None:

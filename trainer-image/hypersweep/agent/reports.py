@@ -82,5 +82,5 @@ class Reports:
             "metrics": metrics,
             "peak": self._peak,
         }
-        vital = self.last["checkpoint"] or self.last["final"] or (until is not None and step >= until)
-        self._outbox.put(self.last, vital=bool(vital))
+        awaited = self.last["final"] or (until is not None and step >= until)
+        self._outbox.put(self.last, vital=bool(awaited or self.last["checkpoint"]), can_wait=not awaited)

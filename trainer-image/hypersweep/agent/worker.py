@@ -75,6 +75,7 @@ class Worker:
             orders = self._orders
         self._orders = orders
         self._host.outbox.interval = orders.report_interval
+        self._host.outbox.operator_is_busy = orders.busy
         answered = {entry.attempt: entry.step for entry in acknowledged if entry.step is not None}
         listed = {assignment.id: assignment for assignment in orders.attempts}
         for number, attempt in self._attempts.items():

@@ -17,9 +17,12 @@ def request_worker(turn: Turn, size: int, role: records.Role = "trial", **where:
 def place(turn: Turn) -> None:
     state = turn.state
     waiting = [(trial, fold) for trial in state.active.values() for fold in trial.folds if _waits(state, fold)]
-    ranks = {trial: rank for rank, trial in enumerate(state.active)} if waiting else {}
+    if not waiting:
+        return
+    ranks = {trial.id: rank for rank, (trial, _) in enumerate(waiting)}
     waiting.sort(key=lambda each: (_was_put_aside(each[0]), ranks[each[0].id], each[1].step))
-    roomy = [worker for worker in state.workers.values() if _has_room(state, worker)] if waiting else []
+    packs = any(fold.size < 1 for _, fold in waiting)
+    roomy = [each for each in state.workers.values() if (packs or not each.attempts) and _has_room(state, each)]
     for trial, fold in waiting:
         shared = _existing_worker(state, roomy, fold.size)
         if fold.attempt is not None:

@@ -16,6 +16,8 @@ def carry_out(turn: Turn) -> None:
     for attempt in state.live_attempts.values():
         trial = state.trials[attempt.trial]
         worker = state.workers[attempt.workers[0]]
+        if attempt.size == trial.size == worker.size:
+            continue
         alone = len(worker.attempts) == 1 and not worker.in_group
         if attempt.order != "run" or (
             attempt.size == trial.size and not (alone and worker.size != math.ceil(trial.size))

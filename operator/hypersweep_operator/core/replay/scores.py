@@ -7,6 +7,9 @@ from hypersweep_operator.core.state import DIVERGED, SweepState, Trial
 
 def extend_curve(state: SweepState, trial: Trial, attempt: int | None) -> None:
     """Add the steps that every fold has now reached, or ended short of."""
+    if len(trial.folds) == 1 and (only := trial.folds[0]).step > trial.step:
+        _add_point(state, trial, only.steps[-1], only.scores[-1], attempt)
+        return
     if not all(fold.steps for fold in trial.folds):
         return
     unfinished = [fold.step for fold in trial.folds if not fold.done]
