@@ -52,3 +52,33 @@ def test_moved_run_folder_still_points_at_its_checkpoint(project):
     project.run()
     moved = project.folder.rename(project.path / "elsewhere")
     assert project.command("best", moved, "-o", "json")["checkpoint"].startswith(str(moved.resolve()))
+
+
+def test_sweep_that_never_worked_starts_anew_once_mended_and_the_failed_one_is_kept(project):
+    project.write(objective={"metric": "scroe", "direction": "maximize"}, budget={"trials": 1}, script="print('x=1')")
+    project.run(expect=1)
+    failed = read_records(project.folder)
+
+    project.write(budget={"trials": 1})
+    assert "starts anew" in project.run()
+    assert project.state().leader.score == 9
+    assert read_records(project.folder / "failed-1") == failed
+    assert (project.folder / "failed-1/trial-0/attempt-0/output-0.log").read_text() == "x=1\n"
+
+
+def test_failed_sweep_with_a_result_stays_and_says_that_nothing_was_run(project):
+    script = "import sys; print('epoch 1 score=1'); sys.exit(3)"
+    project.write(script, budget={"trials": 1}, failures={"retries": 0})
+    assert "nothing was run" not in project.run(expect=1)
+    assert "nothing was run" in project.run(expect=1)
+    assert project.state().leader.score == 1
+    assert not (project.folder / "failed-1").exists()
+
+
+def test_folder_with_trials_of_another_run_is_refused_and_they_are_kept(project):
+    project.write(budget={"trials": 1})
+    model = project.folder / "trial-0/attempt-0/step-3/model"
+    model.parent.mkdir(parents=True)
+    model.touch()
+    assert "choose another --dir" in project.run(expect=1)
+    assert model.exists()

@@ -1,5 +1,6 @@
 """`hypersweep run`."""
 
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +37,13 @@ def run(
             progress.say(pool.notice)
         if container.missing:
             progress.say(f"Only a cluster can fill {', '.join(container.missing)}. Set them in your shell if needed.")
-        state = asyncio.run(run_sweep(name, pool, container, folder, progress.show))
+        began = time.time()
+        state = asyncio.run(run_sweep(name, pool, container, folder, progress.show, progress.say))
         progress.conclude(state)
+        if state.finished and state.finished.at < began:
+            progress.say(
+                "This sweep had already ended, so nothing was run. "
+                "To go on, raise the limit that ended it. To start anew, choose another --dir."
+            )
     if state.phase != "Succeeded":
         raise typer.Exit(1 if state.finished else _INTERRUPTED)

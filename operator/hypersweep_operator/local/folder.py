@@ -2,7 +2,9 @@
 
 import asyncio
 import fcntl
+import itertools
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -38,6 +40,10 @@ def read_state(folder: Path) -> SweepState:
     return state_of(folder, read_records(folder))
 
 
+def trial_folders(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("trial-*") if path.name.removeprefix("trial-").isdigit())
+
+
 class FileJournal:
     """Holds a lock that its agents inherit, so a second run cannot start until all of the first has ended."""
 
@@ -61,6 +67,18 @@ class FileJournal:
                 return cls(file)
         file.close()
         raise UserError(f"Another `hypersweep run` is using {folder}: end it, or choose another --dir.")
+
+    def set_aside(self, folder: Path) -> Path:
+        """Make what is in `folder` a run folder inside it, and leave this journal empty."""
+        aside = next(path for n in itertools.count(1) if not (path := folder / f"failed-{n}").exists())
+        aside.mkdir()
+        # A copy, because the lock belongs to this file.
+        shutil.copyfile(folder / JOURNAL, aside / JOURNAL)
+        for trial in trial_folders(folder):
+            trial.rename(aside / trial.name)
+        self.file.truncate(0)
+        self.records = []
+        return aside
 
     async def load(self) -> Sequence[Record]:
         records, self.records = self.records, []

@@ -1,26 +1,24 @@
 """One sweep, from start to end, on this machine."""
 
 import asyncio
-import secrets
 import signal
 import socket
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
 from aiohttp import web
 
-from hypersweep_operator.api.base import ManifestError, UserError
+from hypersweep_operator.api.base import ManifestError
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core.observations import EarlierTrial, Opened
-from hypersweep_operator.core.records import Record, SweepOpened, SweepStarted
+from hypersweep_operator.core.observations import Opened
 from hypersweep_operator.core.state import SweepState
-from hypersweep_operator.core.warm_start import earlier_trials
 from hypersweep_operator.local.backend import ProcessBackend, Site
 from hypersweep_operator.local.container import Container
-from hypersweep_operator.local.folder import FileJournal, read_state
+from hypersweep_operator.local.folder import FileJournal
 from hypersweep_operator.local.machine import Pool
+from hypersweep_operator.local.opening import opening
 from hypersweep_operator.runtime import endpoint
 from hypersweep_operator.runtime.runner import Commit, Runner
 
@@ -28,13 +26,18 @@ _REPORT_INTERVAL = 0.2
 
 
 async def run_sweep(
-    name: str, pool: Pool, container: Container, folder: Path, listener: Callable[[Commit], None]
+    name: str,
+    pool: Pool,
+    container: Container,
+    folder: Path,
+    listener: Callable[[Commit], None],
+    say: Callable[[str], None],
 ) -> SweepState:
     """Start or resume the sweep in `folder`. Returns once it has finished or, after a signal, has been suspended."""
     async with AsyncExitStack() as stack:
         journal = await FileJournal.lock(folder)
         stack.enter_context(journal.file)
-        opened = _opened(name, pool.spec, folder, journal.records)
+        opened = opening(name, pool.spec, folder, journal, say)
         runner = await _open(journal, opened, folder)
         listening = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hypersweep-")))
@@ -89,29 +92,3 @@ async def _open(journal: FileJournal, opened: Opened, folder: Path) -> Runner:
     except ManifestError as error:
         hint = f"{folder} holds this sweep as it was before. To start anew, choose another --dir."
         raise ManifestError(*error.problems, hint) from None
-
-
-def _opened(name: str, spec: SweepSpec, folder: Path, past: Sequence[Record]) -> Opened:
-    if past and isinstance(past[0], SweepStarted) and past[0].name != name:
-        raise UserError(f"{folder} holds the sweep {past[0].name}, not {name}: choose another --dir.")
-    storage = str(folder.resolve())
-    if spec.storage.url is not None:
-        before = next((record.storage for record in past if isinstance(record, SweepOpened)), None)
-        storage = before or f"{spec.storage.url.rstrip('/')}/{name}-{secrets.token_hex(4)}"
-    earlier = [] if past else _earlier(spec, folder)
-    return Opened(
-        name, spec, "local", secrets.randbits(31), reuse=True, storage=storage, was_idle=True, earlier=earlier
-    )
-
-
-def _earlier(spec: SweepSpec, folder: Path) -> list[EarlierTrial]:
-    trials = []
-    for name in spec.search.warm_start:
-        # A bare name, as on a cluster, is the run folder beside this one.
-        source = Path(name) if Path(name).exists() else folder.parent / name
-        try:
-            state = read_state(source)
-        except UserError as error:
-            raise ManifestError(f"spec.search.warmStart names {name}, but {error}") from None
-        trials += earlier_trials(name, state, spec)
-    return trials

@@ -1,0 +1,59 @@
+"""Whether a run starts a sweep, resumes one, or takes the place of one that never worked."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from hypersweep_operator.api.base import ManifestError, UserError
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.observations import EarlierTrial, Opened
+from hypersweep_operator.core.records import Record, SweepFinished, SweepOpened, SweepStarted
+from hypersweep_operator.core.replay import replay
+from hypersweep_operator.core.warm_start import earlier_trials
+from hypersweep_operator.local.folder import JOURNAL, FileJournal, read_state, trial_folders
+
+
+def opening(name: str, spec: SweepSpec, folder: Path, journal: FileJournal, say: Callable[[str], None]) -> Opened:
+    past = journal.records
+    if past and isinstance(past[0], SweepStarted) and past[0].name != name:
+        raise UserError(f"{folder} holds the sweep {past[0].name}, not {name}: choose another --dir.")
+    if not past and (strays := trial_folders(folder)):
+        # Its logs would pass for this sweep's, and its checkpoints would be pruned.
+        raise UserError(f"{folder} holds {strays[0].name}, of which {JOURNAL} knows nothing: choose another --dir.")
+    anew = not past or _never_worked(past)
+    earlier = _earlier(spec, folder) if anew else []
+    if past and anew:
+        say(f"The last run failed with no result, so this one starts anew. It is kept in {journal.set_aside(folder)}.")
+    storage = _storage(name, spec, folder, journal.records)
+    return Opened(
+        name, spec, "local", secrets.randbits(31), reuse=True, storage=storage, was_idle=True, earlier=earlier
+    )
+
+
+def _never_worked(past: Sequence[Record]) -> bool:
+    """Such a sweep has nothing to resume, and its mend is often in the script or in a field that cannot change."""
+    if not any(isinstance(record, SweepFinished) and record.failed for record in past):
+        return False
+    state = replay(past)
+    saved = any(fold.checkpoints for trial in state.trials for fold in trial.folds)
+    return state.phase == "Failed" and state.leader is None and not saved
+
+
+def _storage(name: str, spec: SweepSpec, folder: Path, past: Sequence[Record]) -> str:
+    if spec.storage.url is None:
+        return str(folder.resolve())
+    before = next((record.storage for record in past if isinstance(record, SweepOpened)), None)
+    return before or f"{spec.storage.url.rstrip('/')}/{name}-{secrets.token_hex(4)}"
+
+
+def _earlier(spec: SweepSpec, folder: Path) -> list[EarlierTrial]:
+    trials = []
+    for name in spec.search.warm_start:
+        # A bare name, as on a cluster, is the run folder beside this one.
+        source = Path(name) if Path(name).exists() else folder.parent / name
+        try:
+            state = read_state(source)
+        except UserError as error:
+            raise ManifestError(f"spec.search.warmStart names {name}, but {error}") from None
+        trials += earlier_trials(name, state, spec)
+    return trials
