@@ -1,4 +1,5 @@
 import json
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -122,3 +123,20 @@ def test_new_sweep_learns_from_an_earlier_one(project):
 def test_missing_earlier_sweep_is_named(project):
     project.write(budget={"trials": 1}, search={"warmStart": ["nowhere"]})
     assert "spec.search.warmStart names nowhere" in project.run(expect=1)
+
+
+def test_script_that_hangs_after_its_last_step_is_pointed_out_and_left_to_end(project):
+    script = """
+    import pathlib, time
+    print("epoch 1 score=1")
+    while not pathlib.Path("gate").exists():
+        time.sleep(0.01)
+    """
+    container = {"name": "trainer", "command": [sys.executable, "train.py"]}
+    template = {"spec": {"containers": [container], "terminationGracePeriodSeconds": 1}}
+    project.write(script, template=template, scheduler={"algorithm": "none", "maxSteps": 1}, budget={"trials": 1})
+    process = project.start()
+    assert any("Trial 0 warns: The script is still running" in line for line in process.stdout)
+    project.open_gate()
+    assert process.wait(300) == 0
+    assert project.state().trials[0].attempts[0].exit_code == 0

@@ -94,6 +94,8 @@ class Attempt:
         self._tell()
         if changed and (assignment.order == "stop" or (assignment.order == "pause" and not self._can_pause)):
             self._stop(patient=self._connected)
+        if changed and assignment.order == "finish" and assignment.member == 0 and not self.ended:
+            self._host.loop.after(self._host.config.grace, self._on_overstay)
         self._release()
         self._conclude()
 
@@ -189,6 +191,14 @@ class Attempt:
         warning = {"reason": reason, "message": message[: failures.MESSAGE_LENGTH]}
         self._host.outbox.put({"kind": "warning", "attempt": self._assignment.id, **warning})
 
+    def _on_overstay(self) -> None:
+        # It is not ended, since a long evaluation or upload looks the same as a hang.
+        self._warn(
+            "RunningAfterLastStep",
+            f"The script is still running {self._host.config.grace:g} s after its last step, and keeps its place in "
+            "the pool until it exits. If it has no more to do, look for a thread or a child that it waits for.",
+        )
+
     def _on_no_metric(self) -> None:
         if not self._resumed and self._ranks.running:
             self._verdict = self._verdict or ("noMetric", self._missing.message)
@@ -250,7 +260,7 @@ class Attempt:
         self._log.close()
         outcome = {"cause": cause, "exitCode": exit_code, "message": message[: failures.MESSAGE_LENGTH]}
         self._host.outbox.put({"kind": "ended", "attempt": self._assignment.id, **outcome, "last": self._reports.last})
-        self._host.loop.cancel(self._ranks.terminate, self._ranks.kill)
+        self._host.loop.cancel(self._ranks.terminate, self._ranks.kill, self._on_overstay)
         if self._script:
             self._script.close()
             self._script = None
