@@ -82,12 +82,14 @@ def _time(state: SweepState, trial: Trial, attempt: Attempt, record: records.Ste
     timings.longest_training = max(timings.longest_training, trial.trained_seconds)
     if len(attempt.spans) > 1 and attempt.step == attempt.spans[-1].from_step:
         return  # This step ran at two sizes.
-    pace = trial.paces.setdefault(attempt.size, Pace())
+    size = attempt.size
+    pace = trial.paces.get(size) or trial.paces.setdefault(size, Pace())
     pace.seconds += record.seconds
     pace.steps += record.timed_steps
-    timings.learn(trial.id, trial.paces, attempt.size)
-    if attempt.size <= timings.base:
-        timings.base_steps.add(step_seconds * timings.speedup(attempt.size))
+    if len(trial.paces) > 1:
+        timings.learn(trial.id, trial.paces, size)
+    if size <= timings.base:
+        timings.base_steps.add(step_seconds * timings.speedup(size))
 
 
 def _saved(state: SweepState, record: records.CheckpointSaved) -> None:
