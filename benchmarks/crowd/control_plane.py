@@ -25,7 +25,7 @@ Json = dict[str, Any]
 @contextlib.contextmanager
 def running(command: Sequence[str], folder: Path, name: str, **variables: str) -> Iterator[psutil.Popen]:
     with (folder / f"{name}.log").open("a") as log:
-        environment = {"PATH": os.environ["PATH"], **variables}
+        environment = {each: os.environ[each] for each in ("PATH", "PYTHONPATH") if each in os.environ} | variables
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
     try:
         yield process
