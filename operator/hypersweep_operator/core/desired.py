@@ -48,10 +48,6 @@ class AttemptOrders:
     until: int | None
 
 
-def wanted_workers(state: SweepState) -> dict[int, WantedWorker]:
-    return {id: wanted_worker(state, id) for id in state.workers}
-
-
 def wanted_worker(state: SweepState, id: int) -> WantedWorker:
     worker = state.workers[id]
     trials = tuple(attempt.trial for attempt in worker.attempts.values())

@@ -24,8 +24,9 @@ def check_limits(turn: Turn) -> None:
 def check_exhausted(turn: Turn) -> None:
     state = turn.state
     if not state.active and not state.live_attempts:
-        why = Why("TrialsFinished", f"All {len(state.trials)} trials have finished or were not promoted.")
-        turn.emit(records.SweepEnding(turn.now, False, why))
+        count = len(state.trials)
+        detail = "The trial has ended." if count == 1 else f"All {count} trials have finished or were not promoted."
+        turn.emit(records.SweepEnding(turn.now, False, Why("TrialsFinished", detail)))
 
 
 def affordable_seconds(state: SweepState, now: float) -> float | None:
