@@ -129,6 +129,14 @@ def test_without_a_deadline_it_ends_with_a_trial_trained_to_the_end(sections, co
         assert state.leader.params["x"] == max(trial.params["x"] for trial in state.trials) and state.leader.step == 27
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_without_a_deadline_the_leader_is_not_paused_for_missing_its_own_forecast(seed):
+    search = {"algorithm": "random", "seed": seed}
+    result = run(curves(lambda x, step: 1 - math.exp(-x * step)), search=search, budget={"trials": 9})
+    paused = [each.why.reason for each in of_kind(result, records.TrialPaused) if each.trial == result.state.leader.id]
+    assert "CannotCatchUp" not in paused
+
+
 def test_gpu_hours_alone_are_spent_and_finish_the_winner():
     state = run(curves(climbing), scheduler={"maxSteps": 27}, budget={"gpuHours": 2}, resources=ELASTIC).state
     assert 0.9 * 7200 < state.spent.total <= 7200 and state.leader.step >= 24

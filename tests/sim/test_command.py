@@ -11,7 +11,11 @@ from hypersweep_operator.runtime import journal_format
 from hypersweep_operator.sim.workload import Costs
 from tests.sim.sweeps import climbing, curves, run, spec_of, write_table
 
-SECTIONS = {"scheduler": {"algorithm": "none", "maxSteps": 9}, "budget": {"duration": "19m5s"}, "resources": {"total": 2}}
+SECTIONS = {
+    "scheduler": {"algorithm": "none", "maxSteps": 9},
+    "budget": {"duration": "19m5s"},
+    "resources": {"total": 2},
+}
 
 
 @pytest.fixture

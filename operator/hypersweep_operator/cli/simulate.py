@@ -137,7 +137,7 @@ def _show(scenario: "Scenario", outcomes: list["Outcome"], seeds: int) -> None:
         f"{scenario.step_seconds:.3g} s, and {costs.start_seconds:.3g} s for each start. "
         + (f"Means of {seeds} seeds." if seeds > 1 else "One seed.")
     )
-    rows: list[tuple[str, ...]] = [("POLICY", "TRIALS", "COMPLETED", "STEPS", "RESIZES", "TIME", "POOL-HOURS", "BEST")]
+    rows: list[tuple[str, ...]] = [("POLICY", "TRIALS", "COMPLETED", "STEPS", "RESIZES", "TIME", "GPU-HOURS", "BEST")]
     for each in outcomes:
         best = "none" if each.best is None else f"{each.best:.4g}"
         counts = (f"{count:,.0f}" for count in (each.trials, each.completed, each.steps, each.resizes))

@@ -32,10 +32,8 @@ def owed(state: SweepState, now: float) -> float:
 
 
 def explain(state: SweepState, finalist: Finalist) -> Why:
-    trial = state.trials[finalist.trial]
     return Why(
         "Finalist",
-        f"It had {state.show(trial.score)} by step {trial.step}, and at size {finalist.size:g} was forecast to reach "
-        f"{state.show(finalist.score)} by step {finalist.step}, counting {state.timings.restart_seconds:.3g} s for a "
-        "restart. That was worth more than other uses of the room.",
+        f"The last plan forecast {state.show(finalist.score)} by step {finalist.step} at size {finalist.size:g}, "
+        f"with {state.timings.restart_seconds:.3g} s for any restart. That was worth more than other uses of the room.",
     )

@@ -84,7 +84,9 @@ def hopeless(state: SweepState, plan: PlanMade, trial: Trial, now: float) -> Why
     ahead = Prospects(Moment(state, plan.outlook, now), trial).if_it_won()
     if ahead.step == trial.step:
         return Why("OutOfTime", f"It could not finish another step in {forecast.seconds_to_plan(state, now):.0f} s.")
-    if ahead.optimistic >= plan.bar:
+    # The bar may be the leader's own earlier forecast, and its GPU has no better use unless newcomers race the clock.
+    keeps_its_place = trial is state.leader and not (state.trials_left and state.seconds_left(now) is not None)
+    if keeps_its_place or ahead.optimistic >= plan.bar:
         return None
     return Why(
         "CannotCatchUp",
