@@ -4,6 +4,7 @@ python benchmarks/report.py [--trials N] [--keep FOLDER]
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import subprocess
@@ -49,15 +50,19 @@ def write_journal(folder: Path, trials: int) -> None:
     (folder / JOURNAL).write_text(journal_format.encode(result.journal))
 
 
-def seconds_to_open(page: Path) -> float:
-    """In a new browser, from asking for the file until every chart is drawn and painted."""
+def seconds_to_open(page: Path) -> tuple[float, float]:
+    """In a new browser, from asking for the file until every chart is drawn and painted: by the clock, and in CPU."""
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET).new_page()
+        tools = tab.context.new_cdp_session(tab)
+        tools.send("Performance.enable")
         began = time.perf_counter()
         tab.goto(page.as_uri())
         tab.wait_for_selector("body[data-drawn]")
         tab.evaluate(_TWO_FRAMES)
-        return time.perf_counter() - began
+        seconds = time.perf_counter() - began
+        metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+        return seconds, metrics["ProcessTime"]
 
 
 def main() -> None:
@@ -73,8 +78,12 @@ def main() -> None:
         page, began = folder / "report.html", time.perf_counter()
         subprocess.run([sys.executable, "-m", "hypersweep_operator", "report", folder, "--out", page], check=True)
         print(f"Written in {time.perf_counter() - began:.1f} s.")
-        size, openings = page.stat().st_size, sorted(seconds_to_open(page) for _ in range(_OPENINGS))
+        size = page.stat().st_size
+        openings, cpu = zip(*sorted(seconds_to_open(page) for _ in range(_OPENINGS)), strict=True)
     print(f"Opened in {statistics.median(openings):.1f} s (median; {openings[0]:.1f} to {openings[-1]:.1f} s).")
+    print(
+        f"The page's process took {statistics.median(cpu):.1f} s of CPU. The load average is {os.getloadavg()[0]:.0f}."
+    )
     if size > _MOST_BYTES or statistics.median(openings) > _MOST_SECONDS:
         sys.exit(f"The limits are {_MOST_BYTES / 1e6:g} MB and {_MOST_SECONDS:g} s.")
 
