@@ -73,6 +73,7 @@ def test_explain_gives_the_forecast_that_made_a_trial_a_finalist(tmp_path):
         (("explain", 5), "has no trial 5: its trials are 0 to 4."),
         (("logs", "worst"), "TRIAL is worst, but must be an id"),
         (("logs", 3, "--attempt", 0), "Trial 3 has no attempt 0: it has 3, 5."),
+        (("export", "--out", __file__), "is a file, but an export needs a folder"),
         (("best", "-n", "team"), "is not a sweep's name."),
     ],
 )

@@ -73,6 +73,7 @@ def test_missing_folder_gets_one_line_and_a_bare_name_points_at_the_local_run(jo
     assert one_line("best", "runs/mine") == "runs/mine is not a run folder: it has no journal.jsonl."
     sweeps.append(Path("runs/mine"), journal)
     assert one_line("best", "mine").endswith("For the local run, give its folder: runs/mine.")
+    assert one_line("best", "runs").startswith("runs here is not a run folder")
 
 
 def test_sweep_that_the_operator_refused_ends_a_wait_and_says_why(api):

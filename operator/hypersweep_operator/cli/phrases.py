@@ -12,6 +12,7 @@ from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import Resources
 from hypersweep_operator.api.status import Best
 from hypersweep_operator.api.wording import plain
+from hypersweep_operator.core.state import SweepState
 
 
 def clock(seconds: float) -> str:
@@ -60,11 +61,20 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
         yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
-def best(found: Best, metric: str) -> Iterator[str]:
+def best(found: Best, state: SweepState) -> Iterator[str]:
+    metric = state.spec.objective.metric
     yield f"Best: trial {found.trial}, with {plain(metric)} {score(found.score)} at step {found.step}."
     rows = [(f"  {plain(name)}", value(each, 200)) for name, each in found.params.items()]
     yield from table(rows)
-    yield f"Checkpoint: {plain(found.checkpoint, 4096) if found.checkpoint else 'none was saved at that step'}"
+    yield f"Checkpoint: {plain(found.checkpoint, 4096)}" if found.checkpoint else no_checkpoint(state)
+
+
+def no_checkpoint(state: SweepState) -> str:
+    if state.storage is None:
+        return "There is no checkpoint, as the sweep has no spec.storage."
+    if not state.can_pause:
+        return "There is no checkpoint, as the script does not save through hypersweep."
+    return "No checkpoint was saved at the step of the best score."
 
 
 def chosen_format(asked: str | None) -> str:

@@ -65,7 +65,7 @@ def best(
         case "yaml":
             print(write_document(found.model_dump()), end="")
         case _:
-            print("\n".join(phrases.best(found, state.spec.objective.metric)))
+            print("\n".join(phrases.best(found, state)))
 
 
 def export(
@@ -78,10 +78,11 @@ def export(
 ) -> None:
     """Copy out the best model and its parameters, and every trial's results as CSV."""
     from hypersweep_operator.cli import phrases
-    from hypersweep_operator.client import open_sweep
+    from hypersweep_operator.client import Sweep
+    from hypersweep_operator.client.finding import find_source
 
-    opened = open_sweep(sweep, namespace=namespace, context=context)
-    found = opened.export(out, checkpoint=checkpoint, overwrite=overwrite)
+    source = find_source(sweep, namespace, context)
+    found = Sweep(source).export(out, checkpoint=checkpoint, overwrite=overwrite)
     if found is None:
         print(f"Wrote trials.csv and curves.csv to {out}. No trial has a finite score, so there is no best one.")
         return
@@ -89,4 +90,4 @@ def export(
     print(f"Wrote the {what} and score of trial {found.trial} ({phrases.score(found.score)}) to {out},")
     print("and all trials' results and curves as CSV.")
     if checkpoint and not found.checkpoint:
-        print(f"warning: trial {found.trial} has no checkpoint of step {found.step}, its best.", file=sys.stderr)
+        print(phrases.no_checkpoint(source.read().started()), file=sys.stderr)

@@ -21,6 +21,8 @@ _WRITTEN = (_CHECKPOINT, "best.json", "params.json", "params.yaml", "trials.csv"
 def export(source: Source, folder: Path, *, checkpoint: bool, overwrite: bool) -> Best | None:
     """Nothing in `folder` changes until every file is here and checked."""
     state = source.read().started()
+    if folder.is_file():
+        raise UserError(f"{folder} is a file, but an export needs a folder: choose another name.")
     taken = [folder / name for name in _WRITTEN if (folder / name).exists()]
     if taken and not overwrite:
         raise UserError(f"{taken[0]} exists already: choose another folder, or overwrite it (--overwrite).")

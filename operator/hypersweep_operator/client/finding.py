@@ -28,5 +28,7 @@ def find_source(sweep: str | os.PathLike[str], namespace: str | None, context: s
     except UserError as error:
         if is_run_folder(RUNS / text):
             raise UserError(f"{error} For the local run, give its folder: {RUNS / text}.") from None
+        if namespace is None and context is None and os.path.exists(text):
+            raise UserError(f"{text} here is not a run folder, so the cluster was asked. {error}") from None
         raise
     return source

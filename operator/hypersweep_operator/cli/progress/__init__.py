@@ -83,7 +83,7 @@ class Display:
         if state.last_failure and not (state.finished and state.last_failure.detail in state.finished.why.detail):
             self.say(f"{phrases.count(state.outcomes['failed'], 'trial')} failed. {state.last_failure.detail}")
         if best := summary.best(state):
-            self.say("\n".join(phrases.best(best, state.spec.objective.metric)))
+            self.say("\n".join(phrases.best(best, state)))
 
 
 class Progress(Display):

@@ -8,7 +8,7 @@ from typing import Literal
 from hypersweep_operator.api.wording import plain
 from hypersweep_operator.cli import phrases
 from hypersweep_operator.core import records
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.state import SweepState, Trial
 
 Kind = Literal["resize", "best", "trouble", "sweep"]
 RECENT = 5
@@ -25,7 +25,8 @@ class Item:
 class News:
     def __init__(self) -> None:
         self.recent: deque[Item] = deque(maxlen=RECENT)
-        self._leader: int | None = None
+        self._leader: Trial | None = None
+        self._listening = False
         self._resize_reasons: dict[int, str] = {}
         self._warned: set[str] = set()
 
@@ -33,8 +34,10 @@ class News:
         """`state` has these records applied already."""
         found = ((record.at, self._told(state, record)) for record in new)
         items = [Item(at, told[0], plain(" ".join(told[1].split()), _LONGEST)) for at, told in found if told]
-        if (leader := state.leader) is not None and leader.id != self._leader:
-            self._leader = leader.id
+        # Whoever led before anyone was watching is not news.
+        leader, known = state.leader, self._leader if self._listening else state.leader
+        self._leader, self._listening = leader, True
+        if leader is not None and leader is not known:
             result = f"{plain(state.spec.objective.metric)} {state.show(leader.score)} at step {leader.score_step}"
             items.append(Item(state.updated_at, "best", f"Trial {leader.id} leads, with {result}."))
         self.recent.extend(items)
