@@ -4,10 +4,10 @@ import os
 import pytest
 
 from hypersweep_operator.api.base import UserError
-from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.api.spec import Storage, SweepSpec
 from hypersweep_operator.local import folder
 from hypersweep_operator.local.container import local_container
-from hypersweep_operator.local.machine import fit_pool
+from hypersweep_operator.local.machine import fit_pool, storage_notice
 
 
 def spec(container=None, **resources):
@@ -56,6 +56,14 @@ def test_variables_are_expanded_as_the_kubelet_would(monkeypatch):
     container = local_container(spec({"command": ["$(B)", "$$(B)"], "args": ["$(FROM_SHELL)"], "env": env}))
     assert container.command == ["ab", "$(B)", "$(FROM_SHELL)"]
     assert container.missing == ["TOKEN"]
+
+
+def test_store_with_no_driver_here_is_pointed_out():
+    def notice(url):
+        return storage_notice(spec().model_copy(update={"storage": Storage(url=url)}))
+
+    assert "no log will be kept" in notice("nowhere://bucket")
+    assert notice("memory://bucket") is None
 
 
 def test_second_run_in_the_same_folder_is_refused(tmp_path, monkeypatch):

@@ -140,3 +140,12 @@ def test_script_that_hangs_after_its_last_step_is_pointed_out_and_left_to_end(pr
     project.open_gate()
     assert process.wait(300) == 0
     assert project.state().trials[0].attempts[0].exit_code == 0
+
+
+def test_suspended_manifest_is_refused_after_the_warnings_about_its_yaml(project):
+    project.write(budget={"trials": 1}, suspend=True)
+    manifest = project.path / "sweep.yaml"
+    manifest.write_text(manifest.read_text() + "kind: HyperSweep\n")
+    output = project.run(expect=1)
+    assert "kind is given twice" in output and "spec.suspend is true" in output
+    assert not project.folder.exists()

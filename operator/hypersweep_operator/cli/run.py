@@ -10,7 +10,7 @@ _INTERRUPTED = 130
 
 
 def run(
-    file: Annotated[Path, typer.Argument(help="A HyperSweep manifest.")],
+    file: Annotated[Path, typer.Argument(help="A manifest, or - for standard input.")],
     folder: Annotated[
         Path | None, typer.Option("--dir", help="The run folder. By default runs/NAME.", show_default=False)
     ] = None,
@@ -20,21 +20,28 @@ def run(
     import asyncio
 
     from hypersweep_operator.api.base import UserError
+    from hypersweep_operator.api.documents import read_documents
     from hypersweep_operator.api.manifest import load_manifests
+    from hypersweep_operator.cli.inputs import read_input
     from hypersweep_operator.cli.progress import Progress
     from hypersweep_operator.local.container import local_container
-    from hypersweep_operator.local.machine import fit_pool
+    from hypersweep_operator.local.machine import fit_pool, storage_notice
     from hypersweep_operator.local.run import run_sweep
 
-    sweep, *others = load_manifests(file.read_bytes())
+    data = read_input(file)
+    for warning in read_documents(data).warnings:
+        typer.echo(f"warning: {warning}", err=True)
+    sweep, *others = load_manifests(data)
     if others:
         raise UserError(f"{file} holds {1 + len(others)} sweeps, but run takes one: put each in a file of its own.")
+    if sweep.spec.suspend:
+        raise UserError("spec.suspend is true, so nothing would run: set it to false.")
     name = sweep.metadata.name
     folder = folder or Path("runs", name)
     pool, container = fit_pool(sweep.spec, total), local_container(sweep.spec)
     with Progress(folder) as progress:
-        if pool.notice:
-            progress.say(pool.notice)
+        for notice in filter(None, (pool.notice, storage_notice(sweep.spec))):
+            progress.say(notice)
         if container.missing:
             progress.say(f"Only a cluster can fill {', '.join(container.missing)}. Set them in your shell if needed.")
         began = time.time()

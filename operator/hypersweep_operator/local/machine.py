@@ -1,4 +1,4 @@
-"""Fitting a manifest's pool to this machine."""
+"""Fitting a manifest's pool and storage to this machine."""
 
 import math
 import os
@@ -39,6 +39,19 @@ def fit_pool(spec: SweepSpec, total: int | None) -> Pool:
         notices.append(f"The pool is {used}, not {resources.total}, as this machine has {have}.")
     fitted = spec.model_copy(update={"resources": resources.model_copy(update={"total": used})})
     return Pool(fitted, gpus, stands_in, " ".join(notices) or None)
+
+
+def storage_notice(spec: SweepSpec) -> str | None:
+    """Not an error: agents run on this Python, but the script, which saves its own checkpoints, may have another."""
+    if spec.storage.url is None:
+        return None
+    import fsspec
+
+    try:
+        fsspec.get_filesystem_class(spec.storage.url.partition("://")[0])
+    except (ImportError, ValueError) as error:
+        return f"spec.storage.url cannot be opened here, so no log will be kept and no checkpoint pruned. {error}"
+    return None
 
 
 def _cores() -> int:
