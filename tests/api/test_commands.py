@@ -54,11 +54,22 @@ def test_validate_counts_a_grid():
         ({"resources": {"policy": "top-job"}}, "keep one size"),
         (cases.sized(1, 2), "spec.storage is not set"),
         (cases.GOOD["target-ends-it"], "for ever"),
+        (cases.sized(1, 2), "try perRank"),
+        ({"budget": {"deadline": "2020-01-01T00:00:00Z"}}, "has passed"),
     ],
 )
 def test_validate_warns_of_likely_mistakes(spec, warning):
     result = validate(**spec)
     assert result.exit_code == 0 and warning in result.stderr
+
+
+def test_validate_says_when_the_command_passes_no_parameter():
+    assert "not in the command" in validate(template=cases.template(command=["train"], args=[])).stdout
+    assert "not in the command" not in validate(template=cases.template(args=["${args}"])).stdout
+
+
+def test_folder_for_a_storage_url_is_told_what_one_looks_like():
+    assert "such as s3://bucket/prefix" in str(validate(storage={"url": "/data"}).exception)
 
 
 def test_bad_manifest_exits_non_zero_with_just_the_message():

@@ -68,7 +68,8 @@ def explain(error: ErrorDetails, root: type[BaseModel]) -> str:
         if key in context:
             return f"{path} is {shown(value)}, but must be {words} {context[key]:.16g}."
     if kind == "string_pattern_mismatch":
-        return f"{path} is {shown(value)}, but must match {context['pattern']}."
+        wanted = "be a URL, such as s3://bucket/prefix" if location[-1] == "url" else f"match {context['pattern']}"
+        return f"{path} is {shown(value)}, but must {wanted}."
     if expected := _EXPECTED.get(kind.partition("_")[0]):
         return f"{path} is {shown(value)}, but must be {expected}{_retype(kind, value, location)}."
     return f"{path} is {shown(value)}: {plain(error['msg'], 200)}."

@@ -31,6 +31,7 @@ spec:
     total: 2  # GPUs for the whole sweep.
     # name: cpu  # Count cores in place of GPUs.
     # perTrial: {min: 1, max: 2}  # Let the best trials grow. The script needs hypersweep.torch or a callback.
+  # launch: perRank  # Start the command once for each GPU, as hypersweep.torch needs in order to grow.
 
   # On a cluster, pausing and resizing need a place for checkpoints: a claim, or url: s3://bucket/prefix.
   # storage: {claimName: checkpoints}

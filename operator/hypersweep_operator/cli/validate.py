@@ -1,5 +1,7 @@
 """`hypersweep validate`: check a manifest, and show what it will do."""
 
+import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -40,6 +42,8 @@ def _plan(spec: "SweepSpec") -> Iterator[tuple[str, str]]:
     points = grid_size(spec.parameters) if spec.search.algorithm == "grid" else None
     folds = f", {spec.folds} folds each" if spec.folds > 1 else ""
     yield "Search", f"{spec.search.algorithm} over {', '.join(sorted(spec.parameters))}{folds}"
+    if not re.search(r"\$\{(args|params\.)", json.dumps(spec.container)):
+        yield "Parameters", "not in the command, so the script must call hypersweep.trial() or read HYPERSWEEP_PARAMS"
     ends = [
         (points, "grid points: {:,}"),
         (budget.trials, "trials: {:,}"),

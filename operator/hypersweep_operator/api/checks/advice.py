@@ -1,7 +1,9 @@
 """Settings that are allowed, but are often not what their author meant."""
 
 import json
+import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.api.wording import plain
@@ -14,13 +16,18 @@ def advice(spec: SweepSpec) -> Iterator[str]:
         yield "The trial's container has no image, so this sweep can run only locally."
     if pool.policy not in ("auto", "none") and not resizable:
         yield f"spec.resources.policy is {pool.policy}, but trials keep one size until perTrial.max is above min."
+    template = json.dumps(spec.container, ensure_ascii=False)
+    launches_ranks = spec.launch == "perRank" or re.search(r"torchrun|torch\.distributed|\$\{(size|ranks)\}", template)
+    if max(pool.per_trial.max or 0, pool.per_trial.min) > 1 and pool.name != "cpu" and not launches_ranks:
+        yield "spec.launch is once, so a script that starts no ranks of its own can use only one GPU: try perRank."
     pauses = spec.scheduler.algorithm in ("asha", "hyperband", "bohb", "hypersched")
     if (pauses or resizable) and storage.claim_name is None and storage.url is None:
         yield "spec.storage is not set, so on a cluster trials can be stopped, but not paused or restarted to grow."
     if not spec.budget.to_json() and spec.search.algorithm != "grid":
         yield "Only objective.target ends this sweep, so it runs for ever if that is out of reach."
+    if spec.budget.deadline is not None and spec.budget.deadline <= datetime.now(UTC):
+        yield f"spec.budget.deadline is {spec.budget.deadline.isoformat()}, which has passed, so no trial will start."
     # A template that names no parameter belongs to a script that gets them from the trial API.
-    template = json.dumps(spec.container, ensure_ascii=False)
     unused = [name for name in spec.parameters if f"${{params.{name}}}" not in template]
     if unused and "${params." in template and "${args" not in template:
         yield f"The command and its variables pass some parameters, but not {plain(', '.join(unused))}."
