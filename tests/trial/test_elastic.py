@@ -131,6 +131,11 @@ def test_gpus_without_a_cuda_device_are_warned_of_unless_the_cpu_stands_in(forke
     assert fixed[1].of("warning") == []
 
 
+def test_script_started_alone_on_two_gpus_is_warned_of(forker, tmp_path):
+    attempt = forker.run(StandIn(None, size=2), SCRIPT, tmp_path, ranks=1, env={"WORLD_SIZE": "1"})
+    assert attempt.of("warning", "reason") == ["UnusedGpus"]
+
+
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [

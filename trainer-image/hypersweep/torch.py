@@ -65,6 +65,12 @@ class Elastic:
         """This process's place among the trial's."""
         self.ranks: int = distributed.get_world_size() if grouped else 1
         """How many processes train."""
+        if session.assignment.resource != "cpu" and self.ranks < session.assignment.size:
+            session.warn(
+                "UnusedGpus",
+                f"The trial holds {session.assignment.size:g} GPUs, but trains on {self.ranks}. "
+                "Set spec.launch to perRank, or start the script with torchrun.",
+            )
 
         # The calls of `batches` in the step under way, and how many batches each has given.
         self._step, self._calls = 0, 0
