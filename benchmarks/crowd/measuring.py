@@ -100,7 +100,20 @@ class Run:
             await self._pause(operator, 0.25)
             cpu = _cpu(operator), sum(map(_cpu, self._plane.processes)), time.process_time()
             samples.append(Sample(time.monotonic(), len(tally.begun), tally.reports, *cpu))
+            if len(samples) % 60 == 0:
+                self._show_progress(samples[-60], samples[-1], await self._plane.database_bytes())
         return samples
+
+    def _show_progress(self, before: Sample, now: Sample, database: int) -> None:
+        seconds = now.at - before.at
+        longest = max((waited for since, waited in self._tally.verdicts if since + waited >= before.at), default=0)
+        print(
+            f"  {now.trials} trials, {(now.reports - before.reports) / seconds:.0f} reports/s, longest verdict "
+            f"{longest:.2f} s, etcd {database / _MIB:.0f} MiB, cores: operator "
+            f"{(now.operator_cpu - before.operator_cpu) / seconds:.2f}, control plane "
+            f"{(now.control_plane_cpu - before.control_plane_cpu) / seconds:.2f}",
+            file=sys.stderr,
+        )
 
     def _steady_figures(self, samples: list[Sample]) -> dict[str, float]:
         """From a little after the pool is full until the kill."""
