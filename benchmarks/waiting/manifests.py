@@ -5,7 +5,7 @@ from typing import Any
 
 from hypersweep_operator.api.base import API_VERSION
 
-SCRIPTS = Path(__file__).parent / "scripts"
+SCRIPTS = Path(__file__).parents[1] / "trainables"
 
 
 def manifest(name: str, command: list[str], *, trials: int, steps: int, **spec: Any) -> dict[str, Any]:
