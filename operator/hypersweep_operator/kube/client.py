@@ -10,6 +10,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlencode
+from urllib.request import getproxies
 
 import aiohttp
 from kubernetes.aio import config
@@ -56,6 +57,8 @@ class Api:
         """With the kubeconfig or, in a pod that has none, the pod's own account. Raises UserError."""
         configuration = Configuration()
         configuration.connection_pool_maxsize = 0
+        # To trust the environment, aiohttp waits for a thread twice in each request, behind replays and samplers.
+        configuration.client_session_kwargs = {"trust_env": bool(getproxies())}
         files = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
         has_file = any(os.path.exists(each) for each in files.split(os.pathsep))
         if not has_file and "KUBERNETES_SERVICE_HOST" not in os.environ:
