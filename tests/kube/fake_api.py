@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 from copy import deepcopy
 
 from hypersweep_operator.api.manifest import parse_manifest
@@ -67,7 +68,7 @@ class FakeApi:
 
     async def items(self, path, selector=""):
         for body in self.all(path.rpartition("/")[2]):
-            if all(_matches(body["metadata"].get("labels", {}), term) for term in selector.split(",") if term):
+            if all(_matches(body["metadata"].get("labels", {}), term) for term in _terms(selector)):
                 yield body
 
     async def call(self, method, path, body=None, **options):
@@ -105,7 +106,14 @@ class FakeApi:
         return self.store(path, old)
 
 
+def _terms(selector):
+    return re.findall(r"[^,(]+(?:\(.*?\))?", selector)
+
+
 def _matches(labels, term):
+    if " in " in term:
+        key, _, values = term.partition(" in ")
+        return labels.get(key) in values.strip("()").split(",")
     if ">" in term:
         key, bound = term.split(">")
         return int(labels[key]) > int(bound)

@@ -6,7 +6,7 @@ commits of its own. Asking agents for fewer, larger requests keeps verdicts from
 
 _INTERVAL = 1.0
 _LONGEST_INTERVAL = 15.0
-# The commits a second that reports which need no verdict may cause. It is about half of what the throttle allows.
+# The commits a second that reports which need no verdict may cause.
 _COMMITS_PER_SECOND = 32
 
 

@@ -13,6 +13,7 @@ from hypersweep_operator.api.base import API_VERSION
 from hypersweep_operator.core.records import Record
 from hypersweep_operator.kube import names, pages
 from hypersweep_operator.kube.client import Api, Json
+from hypersweep_operator.kube.listings import Listings
 from hypersweep_operator.kube.names import SweepRef
 from hypersweep_operator.kube.throttle import Throttle
 from hypersweep_operator.runtime import journal_format
@@ -34,9 +35,14 @@ class JournalReader:
         selector = self._sweep.selector
         if self._reader.first:
             selector += f",{names.PAGE_LABEL}>{self._reader.first - 1}"
+        items = self._api.items(names.path("sweepjournals", self._sweep.namespace), selector)
+        return await self.take([item async for item in items], at_least=at_least)
+
+    async def take(self, items: list[Json], *, at_least: int) -> list[Record]:
+        """Like `read`, from pages that have been listed already."""
         found = []
         self.last_page = None
-        async for item in self._api.items(names.path("sweepjournals", self._sweep.namespace), selector):
+        for item in items:
             found.append(page := pages.from_spec(item["spec"]))
             if self.last_page is None or page.page > self.last_page["spec"]["page"]:
                 self.last_page = item
@@ -57,9 +63,10 @@ class PagedJournal:
         self._open_text = ""
         self._open_version: str | None = None
 
-    async def fetch(self, *, at_least: int = 0) -> None:
+    async def fetch(self, *, at_least: int = 0, listings: Listings | None = None) -> None:
         reader = JournalReader(self._api, self._sweep)
-        self.records = await reader.read(at_least=at_least)
+        items = await (listings or Listings()).of(self._api, "sweepjournals", self._sweep)
+        self.records = await reader.take(items, at_least=at_least)
         self._inherited = reader.last_page
         self.pages = 0 if reader.last_page is None else reader.last_page["spec"]["page"] + 1
 

@@ -10,6 +10,7 @@ from hypersweep_operator.core.records import Why
 from hypersweep_operator.kube import names, obstacles
 from hypersweep_operator.kube.client import Api, ApiError, Json
 from hypersweep_operator.kube.hardening import Hardening
+from hypersweep_operator.kube.listings import Listings
 from hypersweep_operator.kube.names import SweepRef
 from hypersweep_operator.kube.pods import Contact, PodBuilder, agent_config_map, digest
 from hypersweep_operator.kube.sightings import Sighting, sight
@@ -79,9 +80,8 @@ class PodCalls:
     def forget_hardening(self) -> None:
         self._maker.hardening = Hardening.NONE
 
-    async def all(self) -> list[Sighting]:
-        pods = self._api.items(names.path("pods", self.sweep.namespace), self.sweep.selector)
-        return [seen async for pod in pods if (seen := sight(pod))]
+    async def all(self, listings: Listings) -> list[Sighting]:
+        return [seen for pod in await listings.of(self._api, "pods", self.sweep) if (seen := sight(pod))]
 
     async def find(self, worker: int) -> Sighting | None:
         try:

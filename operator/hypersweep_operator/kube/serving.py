@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
+from threadpoolctl import threadpool_limits
 
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.kube import throttle
@@ -157,6 +158,8 @@ def _tune_interpreter() -> None:
     gc.set_threshold(20_000, 10, 10)
     # asyncio gives each TLS connection a buffer of 256 KiB, and each worker has two connections.
     SSLProtocol.max_size = 32 * 1024
+    # A sampler's matrices are small, and idle BLAS threads spin.
+    threadpool_limits(1)
 
 
 async def serve(settings: Settings) -> None:

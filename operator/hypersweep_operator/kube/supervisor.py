@@ -22,6 +22,7 @@ from hypersweep_operator.kube.backend import PodBackend
 from hypersweep_operator.kube.client import Api, ApiError, Json
 from hypersweep_operator.kube.crowding import Crowding
 from hypersweep_operator.kube.journal import JournalReader, PagedJournal
+from hypersweep_operator.kube.listings import Listings
 from hypersweep_operator.kube.names import SweepRef
 from hypersweep_operator.kube.pod_calls import PodCalls
 from hypersweep_operator.kube.pods import Contact
@@ -51,6 +52,7 @@ class Shared:
     status_throttle: Throttle
     metrics: Metrics
     crowding: Crowding = field(default_factory=Crowding)
+    listings: Listings = field(default_factory=Listings)
 
 
 @dataclass(slots=True)
@@ -135,7 +137,7 @@ class Supervisor:
         shared = self._shared
         journal = PagedJournal(shared.journal_api, self.sweep, shared.journal_throttle, shared.metrics.count_written)
         try:
-            await journal.fetch(at_least=max(self._pages, before.journal_pages or 0))
+            await journal.fetch(at_least=max(self._pages, before.journal_pages or 0), listings=shared.listings)
             opened = await self._opened(body, journal)
             runner = await Runner.open(journal, opened, report_interval=shared.crowding.report_interval)
         except UserError as error:
@@ -175,7 +177,7 @@ class Supervisor:
                 refused_edit=refused_edit,
             )
 
-        for pod in await self.calls.all():
+        for pod in await self.calls.all(self._shared.listings):
             backend.saw(pod)
         runner.listeners.append(committed)
         refused_edit = _take_edit(runner, body)

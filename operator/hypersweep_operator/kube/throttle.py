@@ -3,9 +3,9 @@
 import asyncio
 import time
 
-# etcd is compacted every five minutes, to the revision of five minutes before. Ten minutes at both rates are 150 MiB.
-JOURNAL_BYTES_PER_SECOND = 192 * 1024
-STATUS_BYTES_PER_SECOND = 64 * 1024
+# etcd is compacted every five minutes, to the revision of five minutes before. Ten minutes at both rates are 160 MiB.
+JOURNAL_BYTES_PER_SECOND = 240 * 1024
+STATUS_BYTES_PER_SECOND = 32 * 1024
 _BURST_SECONDS = 10.0
 
 

@@ -1,0 +1,57 @@
+"""Lists a sweep's objects in one request with those of other sweeps.
+
+To answer a label selector, the API server may decode every object of the namespace. After a restart all sweeps ask
+at once, and a listing for each would take time in the square of their number.
+"""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import islice
+
+from hypersweep_operator.kube import names
+from hypersweep_operator.kube.client import Api, Json
+from hypersweep_operator.kube.names import SweepRef
+
+_MOST_SWEEPS = 100
+
+
+@dataclass(slots=True, eq=False)
+class _Request:
+    uid: str
+    found: list[Json] | None = None
+
+
+@dataclass(slots=True)
+class _Queue:
+    waiting: list[_Request] = field(default_factory=list)
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Listings:
+    def __init__(self) -> None:
+        self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
+
+    async def of(self, api: Api, plural: str, sweep: SweepRef) -> list[Json]:
+        """From a consistent listing that began after this call did. Raises ApiError."""
+        path, request = names.path(plural, sweep.namespace), _Request(sweep.uid)
+        queue = self._queues[path]
+        queue.waiting.append(request)
+        try:
+            async with queue.turn:
+                if request.found is None:
+                    others = (each for each in queue.waiting if each.found is None and each is not request)
+                    await _answer(api, path, [request, *islice(others, _MOST_SWEEPS - 1)])
+            return request.found or []
+        finally:
+            queue.waiting.remove(request)
+            if not queue.waiting:
+                del self._queues[path]
+
+
+async def _answer(api: Api, path: str, requests: list[_Request]) -> None:
+    found: dict[str, list[Json]] = {request.uid: [] for request in requests}
+    async for item in api.items(path, f"{names.UID_LABEL} in ({','.join(found)})"):
+        found[item["metadata"]["labels"][names.UID_LABEL]].append(item)
+    for request in requests:
+        request.found = found[request.uid]
