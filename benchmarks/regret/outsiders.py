@@ -40,6 +40,7 @@ class _Optuna(Scheduler):
         )
         self._space = {name: self._distribution(each) for name, each in spec.parameters.items()}
         self._running: dict[int, Any] = {}
+        self._judged_at: dict[int, int] = {}
 
     def _distribution(self, parameter: Parameter) -> Any:
         kinds = self._optuna.distributions
@@ -62,7 +63,10 @@ class _Optuna(Scheduler):
         return dict(self._running[question.trial].params)
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
-        theirs = self._running[trial.id]
+        # Long curves are thinned, so not every report brings a new point.
+        if self._judged_at.get(trial.id) == trial.step:
+            return None
+        theirs, self._judged_at[trial.id] = self._running[trial.id], trial.step
         theirs.report(trial.scores[-1], trial.step)
         return _STOP if theirs.should_prune() else None
 
