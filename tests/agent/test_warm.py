@@ -62,6 +62,18 @@ def test_a_fork_looks_like_a_new_interpreter(operator, workers, words):
     assert not list(workers.folder.glob("temporary*"))
 
 
+def test_a_fork_of_a_background_job_ignores_ctrl_c_like_a_new_interpreter(operator, workers):
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        workers.script("import signal; note(os.environ['HYPERSWEEP_TRIAL'], str(signal.getsignal(signal.SIGINT)))")
+    finally:
+        signal.signal(signal.SIGINT, before)
+    for number, reuse in [(1, False), (2, True)]:
+        operator.configure(reuse=reuse)
+        run(operator, number)
+    assert workers.noted("1") == workers.noted("2") == str(signal.SIG_IGN)
+
+
 def test_a_fork_ends_like_a_new_interpreter(operator, workers):
     endings = ["sys.exit(3)", "sys.exit('no data')", "1 / 0", "os.kill(os.getpid(), 15)", "raise KeyboardInterrupt"]
     workers.script("import sys\nexec(sys.argv[1])", "${params.code}")

@@ -38,12 +38,14 @@ class _Parent:
         preloaded: Preloaded,
         interpreter: str,
         fixed: dict[str, str],
+        on_interrupt: Any,
     ) -> None:
         self._listener = listener
         self._inherited = inherited
         self._preloaded = preloaded
         self._interpreter = interpreter
         self._fixed = fixed
+        self._on_interrupt = on_interrupt
         self._forks: dict[int, _Fork] = {}
         self._tie = tie_to_parent()
         self._loop = Loop()
@@ -97,7 +99,7 @@ class _Parent:
         if os.getppid() != parent:
             os._exit(1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGINT, self._on_interrupt)
         self._loop.close()
         null = os.open(os.devnull, os.O_RDONLY)
         for source, target in ((null, 0), (output, 1), (output, 2)):
@@ -134,8 +136,9 @@ class _Parent:
 def main() -> NoReturn:
     """Serves until standard input closes."""
     brief = json.loads(sys.argv.pop())
-    # Ctrl-C is for the runner, which winds its trials down and then closes our input.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Ctrl-C is for the runner, which winds its trials down and then closes our input. Forks get back what we
+    # began with, since a background job starts with Ctrl-C ignored.
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     listener = socket.socket(fileno=brief["listener"])
     listener.set_inheritable(False)
     # Such as the lock on a local run's journal. The listing's own descriptor is gone by the time that it is checked.
@@ -151,7 +154,7 @@ def main() -> NoReturn:
         if hazard := preloaded.hazard():
             print(f"hypersweep: a module of spec.workers.preload {hazard}, so trials start cold.", file=sys.stderr)
         else:
-            _Parent(listener, inherited, preloaded, program.interpreter, brief["fixed"]).serve()
+            _Parent(listener, inherited, preloaded, program.interpreter, brief["fixed"], on_interrupt).serve()
     finally:
         if brief["scratch"]:
             shutil.rmtree(brief["scratch"], ignore_errors=True)
