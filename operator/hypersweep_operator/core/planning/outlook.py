@@ -14,7 +14,7 @@ DECAY = 0.75
 
 _LEADERS = 12
 _PRIOR_DOUBLINGS = 0.5
-_FIRST_GAIN = 0.7
+_FIRST_GAIN = 0.4
 # A leader this many spreads behind the best at a step counts 1/e as much towards the gain from there.
 _LIKENESS = 0.3
 # Trials are told apart once they differ by this many times their mean setback from one step to the next.

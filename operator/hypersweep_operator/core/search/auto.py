@@ -1,7 +1,7 @@
 """The default sampler: the upper confidence bound of a small Gaussian process that needs no fitting.
 
-A sweep that stops trials early asks for hundreds of suggestions from noisy evidence. There a fixed kernel with a
-trend along each parameter does as well as a fitted one, and takes a millisecond or two.
+A sweep that stops trials early asks for hundreds of suggestions from noisy evidence. There a trend along each
+parameter, which also says how much that parameter matters, does as well as a fitted kernel in a few milliseconds.
 """
 
 import heapq
@@ -23,13 +23,15 @@ _FEWEST_RESULTS = 5
 _CENTRAL_TRIALS, _CENTRAL_SHARE = 16, 0.7
 _EDGE_PENALTY = 11.0
 _MOST_EVIDENCE, _MOST_RESULTS, _MOST_PENDING = 192, 48, 32
-_CANDIDATES, _NEARBY, _LEADERS, _PROPOSALS = 128, 32, 5, 32
+_CANDIDATES, _NEARBY, _LEADERS, _PROPOSALS = 384, 96, 5, 32
 _OPTIMISM = 1.5
 # The kernel's variances: a constant, a slope and a bend along each parameter, and a smooth remainder of 1.
 _CONSTANT, _SLOPE, _BEND = 0.3, 0.4, 0.3
 # The remainder's length scale, for each root of a dimension.
 _LENGTH_SCALE = 0.195
 _NOISE = 0.2
+# What the trend alone leaves unexplained.
+_TREND_NOISE = 0.7
 # The share of a target that is the score itself and not its rank, so that one outstanding trial stands out.
 _UNRANKED = 0.3
 
@@ -130,6 +132,8 @@ def _upper_bounds(history: History, rows: Indices, candidates: Floats, space: Sp
     pending = history.pending[-_MOST_PENDING:]
     targets, results, known = _targets(history)[rows], len(rows), len(rows) + len(pending)
     places, trends = _features(np.vstack([history.points[rows], pending, candidates]), known, space)
+    relevance = _relevance(trends[:results], targets, places.shape[1])
+    places, trends = places * relevance[: places.shape[1]], trends * relevance
     lengths = (places**2).sum(axis=1)
     gaps = (lengths[:, None] + lengths[:known] - 2 * places @ places[:known].T) / (2 * len(space))
     kernel = _CONSTANT + trends @ trends[:known].T + np.exp(-gaps / _LENGTH_SCALE**2)
@@ -139,6 +143,15 @@ def _upper_bounds(history: History, rows: Indices, candidates: Floats, space: Sp
     variances = _CONSTANT + 1 + (trends[known:] ** 2).sum(axis=1) - (weights**2).sum(axis=1)
     bounds: Floats = means + _OPTIMISM * np.sqrt(np.maximum(variances, 0))
     return bounds
+
+
+def _relevance(trends: Floats, targets: Floats, coordinates: int) -> Floats:
+    """A scale for each term of the trend: a coordinate counts for as much as its slope and its bend explain."""
+    weights = trends.T @ np.linalg.solve(trends @ trends.T + _CONSTANT + _TREND_NOISE * np.eye(len(trends)), targets)
+    slopes, bends = weights[:coordinates], weights[coordinates:]
+    effects = np.hypot(slopes, np.pad(bends, (0, coordinates - len(bends))))
+    scales = np.sqrt(effects / (effects.mean() or 1))
+    return np.concatenate([scales, scales[: len(bends)]])
 
 
 def _features(points: Floats, known: int, space: Space) -> tuple[Floats, Floats]:
