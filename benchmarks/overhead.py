@@ -48,14 +48,15 @@ def beside_ray(python: str, repeats: int) -> None:
 
 
 def in_the_loop(repeats: int) -> None:
-    print("| Time between 10 ms batches, % | In a sweep | With no sweep | Ratio |\n|---|---|---|---|")
+    print("| % of 10 ms batches | Reports and order checks | All between batches | The same with no sweep |\n|---|---|---|---|")
     for what, batches, ranks in (
         ("A report every 100 batches", 100, 1),
         ("The same on two ranks", 100, 2),
         ("A report after every batch", 1, 1),
     ):
-        shares = [(local.loop_share(batches, ranks), local.bare_loop_share(batches)) for _ in range(repeats)]
-        _compare(what, [100 * inside for inside, _ in shares], [100 * bare for _, bare in shares])
+        shares = [(*local.loop_share(batches, ranks), local.bare_loop_share(batches)) for _ in range(repeats)]
+        columns = (_spread([100 * share for share in column]) for column in zip(*shares, strict=True))
+        print(f"| {what} | {' | '.join(columns)} |", flush=True)
 
 
 def main() -> None:

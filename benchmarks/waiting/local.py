@@ -54,14 +54,15 @@ def ray(python: str, kind: str, trials: int, steps: int, mode: str) -> Run:
         return _measure([python, str(SCRIPTS / "with_ray.py"), *arguments], folder)
 
 
-def loop_share(batches_in_a_step: int, ranks: int) -> float:
-    """The time between batches, over the time in them, in a real sweep."""
+def loop_share(batches_in_a_step: int, ranks: int) -> tuple[float, float]:
+    """In a real sweep, the time in reports and order checks, and all between batches, over the time in batches."""
     command = _loop_command(batches_in_a_step)
     resources = {"total": ranks, "perTrial": {"min": ranks}}
     sweep = manifest("a", command, trials=1, steps=int(command[-1]), resources=resources, launch="perRank")
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(_run_command(folder, sweep), check=True, stdout=subprocess.DEVNULL)
-        return read_state(Path(folder, "run")).trials[0].metrics["share"] or 0.0
+        metrics = read_state(Path(folder, "run")).trials[0].metrics
+    return metrics["calls"] or 0.0, metrics["share"] or 0.0
 
 
 def bare_loop_share(batches_in_a_step: int) -> float:

@@ -25,6 +25,8 @@ from hypersweep._storage import open_storage
 CHECK_SECONDS = 0.2
 # The share of a step's time for which the script waits for the operator's answer to a report that needs none.
 ANSWER_SHARE = 0.005
+# An answer comes only after a commit, so a shorter wait than this would be spent for nothing.
+SHORTEST_WAIT = 0.02
 # Less than this after a report is taken for bookkeeping, however short the step.
 LATE_WORK_SECONDS = 5.0
 # After this many, reports of quick steps share their writes: one write costs over 1% of a 10 ms step.
@@ -265,7 +267,7 @@ class Session:
         ranks = self.begin()
         if self.rank != 0 and ranks.together:
             report = None
-        if report is not None and self.rank == 0 and (grace := report["seconds"] * ANSWER_SHARE) >= 0.002:
+        if report is not None and self.rank == 0 and (grace := report["seconds"] * ANSWER_SHARE) >= SHORTEST_WAIT:
             self.link.wait(lambda orders: orders.order != "run" or orders.answered >= self.step, grace)
         if not ranks.together and self.link.orders.order == "run" and self._granted(self.link.orders):
             return _Verdict.PAUSE if self._sigterm.received else _Verdict.RUN
