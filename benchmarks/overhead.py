@@ -48,7 +48,8 @@ def beside_ray(python: str, repeats: int) -> None:
 
 
 def in_the_loop(repeats: int) -> None:
-    print("| % of 10 ms batches | Reports and order checks | All between batches | The same with no sweep |\n|---|---|---|---|")
+    print("| % of 10 ms batches | Reports and order checks | All between batches | The same with no sweep |")
+    print("|---|---|---|---|")
     for what, batches, ranks in (
         ("A report every 100 batches", 100, 1),
         ("The same on two ranks", 100, 2),
