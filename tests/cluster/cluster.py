@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from tests.cluster.providers import ROOT, chosen_provider, execute
@@ -72,11 +73,16 @@ class Cluster:
             fcntl.flock(turnstile, fcntl.LOCK_UN)
             yield
 
-    def build(self):
-        with self.locked("images"):
+    def load_images(self):
+        """Builds them side by side, and loads the small ones while torch installs. Returns their digests."""
+        with self.locked("images"), ThreadPoolExecutor() as pool:
             self.provider.prepare()
-            for image, context in CONTEXTS.items():
-                self.provider.build(image, context)
+            builds = {pool.submit(self.provider.build, image, context): image for image, context in CONTEXTS.items()}
+            digests = {}
+            for build in as_completed(builds):
+                build.result()
+                digests[builds[build]] = self.provider.load(builds[build])
+            return digests
 
     def up(self):
         self.provider.prepare()
@@ -87,9 +93,7 @@ class Cluster:
 
     def deploy(self):
         """Builds and loads the working tree's images, and installs its chart."""
-        self.build()
-        with self.locked("images"):
-            digests = {image: self.provider.load(image) for image in CONTEXTS}
+        digests = self.load_images()
         with self.locked():
             # The scheduler and quotas count these for real. No device is behind them, so trials train on the CPU.
             gpus = json.dumps({"status": {"capacity": {GPU: str(GPUS)}, "allocatable": {GPU: str(GPUS)}}})
@@ -143,7 +147,7 @@ class Cluster:
 
 def main():
     parser = argparse.ArgumentParser(description="Drives the test cluster that HYPERSWEEP_CLUSTER names.")
-    parser.add_argument("verb", choices=["build", "up", "deploy", "down", "run"])
+    parser.add_argument("verb", choices=["up", "deploy", "down", "run"])
     parser.add_argument("command", nargs=argparse.REMAINDER, help="for run: a program, such as kubectl")
     arguments = parser.parse_args()
     cluster = Cluster()
