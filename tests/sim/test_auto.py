@@ -1,5 +1,6 @@
 """The default policies, in situations that call for different behaviour."""
 
+import itertools
 import math
 from dataclasses import replace
 from random import Random
@@ -135,6 +136,21 @@ def test_without_a_deadline_the_leader_is_not_paused_for_missing_its_own_forecas
     result = run(curves(lambda x, step: 1 - math.exp(-x * step)), search=search, budget={"trials": 9})
     paused = [each.why.reason for each in of_kind(result, records.TrialPaused) if each.trial == result.state.leader.id]
     assert "CannotCatchUp" not in paused
+
+
+@pytest.mark.parametrize("value", [lambda x, step: x * step, lambda x, step: x * step**2], ids=["straight", "bent"])
+@pytest.mark.parametrize("deadline", [{}, {"duration": "3h"}], ids=["no deadline", "time to spare"])
+@pytest.mark.parametrize("total", [1, 3])
+def test_a_trial_that_is_ahead_at_every_step_is_finished_whatever_the_forecast(value, deadline, total):
+    for seed, trials in itertools.product(range(4), (6, 12)):
+        state = run(
+            curves(lambda x, step: value(1 + x, step)),
+            search={"algorithm": "random", "seed": seed},
+            scheduler={"maxSteps": 27},
+            budget={"trials": trials} | deadline,
+            resources={"total": total, "perTrial": {"max": total}},
+        ).state
+        assert (state.leader.params["x"], state.leader.step) == (max(each.params["x"] for each in state.trials), 27)
 
 
 def test_gpu_hours_alone_are_spent_and_finish_the_winner():

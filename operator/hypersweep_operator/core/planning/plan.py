@@ -95,6 +95,21 @@ def hopeless(state: SweepState, plan: PlanMade, trial: Trial, now: float) -> Why
     )
 
 
+def unbeaten(state: SweepState, plan: PlanMade, trial: Trial, now: float) -> Why | None:
+    """The reason, if it must go on whatever its forecast: a few curves cannot rule out the best at a rung."""
+    if state.trials_left:
+        return None
+    rung = len(trial.rung_scores) - 1
+    here = state.rungs(trial)[rung]
+    if here.rank(trial.entry(rung)) or any(len(each.rung_scores) <= rung for each in state.active.values()):
+        return None
+    moment = Moment(state, plan.outlook, now)
+    if not _is_unhurried(moment, Prospects(moment, trial)):
+        return None
+    had = f"Its {state.show(trial.rung_scores[rung])} was the best at step {here.step}"
+    return Why("Unbeaten", f"{had}. No new trial could start, and there was time to finish it.")
+
+
 def passes(state: SweepState, outlook: Outlook, trial: Trial, rung: int) -> bool:
     here = state.rungs(trial)[rung]
     places = len(here.entries) // state.spec.scheduler.reduction_factor

@@ -22,6 +22,8 @@ class AutoScheduler(Scheduler):
             return Asha().judge(state, trial, new_rungs, now)
         if finalist := claims.finalists(state).get(trial.id):
             return Verdict("promote", rung, claims.explain(state, finalist)) if new_rungs else None
+        if why := planning.unbeaten(state, plan, trial, now):
+            return Verdict("promote", rung, why) if new_rungs else None
         verdict = None
         if new_rungs and state.rungs(trial)[rung].step < plan.outlook.judged_from:
             verdict = Verdict("promote", rung, _too_early(plan))
@@ -55,6 +57,9 @@ class AutoScheduler(Scheduler):
             elif planning.hopeless(state, plan, trial, now) is None:
                 places = len(here.entries) // state.spec.scheduler.reduction_factor
                 yield Resume(trial, explain_rank(state, trial, rung, places, "MetCutoff"))
+        for trial in (state.trials[each.paused[0][1]] for each in state.brackets[0].rungs if each.paused):
+            if trial.id not in finalists and (why := planning.unbeaten(state, plan, trial, now)):
+                yield Resume(trial, why)
         yield from super().work(state, now)
 
     def pauses(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
