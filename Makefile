@@ -36,5 +36,5 @@ $(VENV)/bin/pip:
 
 $(VENV)/%.stamp: requirements-%.txt requirements.txt requirements-demo.txt pyproject.toml | $(VENV)/bin/pip
 	@echo "Installing into $(VENV). The first time takes a few minutes, most of them for PyTorch."
-	$(VENV)/bin/pip install -q --disable-pip-version-check -r $< -e .
+	$(VENV)/bin/pip install -q --disable-pip-version-check $(PIP_FLAGS) -r $< -e .
 	@touch $@
