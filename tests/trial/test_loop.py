@@ -123,6 +123,14 @@ def test_orders_end_the_loop(join, order, completes, saves):
     assert attempt.checkpoints == ["trial-7/attempt-1/step-2"] * saves
 
 
+def test_any_rank_can_halt_the_sweep(join, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    attempt = join()
+    with pytest.raises(SystemExit, match="cause and mend"):
+        hypersweep.trial()._session.halt("Wrong", "cause and mend")
+    assert attempt.close().of("halt") == [{"kind": "halt", "reason": "Wrong", "message": "cause and mend"}]
+
+
 def test_script_whose_agent_is_gone_leaves(join):
     attempt, trial = join(orders={"until": 1}), hypersweep.trial()
     attempt.close()

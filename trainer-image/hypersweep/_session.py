@@ -102,6 +102,15 @@ class Session:
         if self.rank == 0:
             self.link.warn(reason, message)
 
+    def halt(self, reason: str, message: str) -> NoReturn:
+        """Fails the whole sweep, because its results would be wrong. Any rank may call it, with or without the others.
+
+        `reason` is one CamelCase word, and `message` gives the cause and the mend.
+        """
+        self._settle()
+        self.link.send({"kind": "halt", "reason": reason, "message": message[:2000]})
+        raise SystemExit(f"hypersweep: {message}")
+
     def begin(self) -> Ranks:
         """Tells the agent, once, what the script can do."""
         if self._ranks is None:
