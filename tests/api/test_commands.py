@@ -49,7 +49,6 @@ def test_validate_counts_a_grid():
 @pytest.mark.parametrize(
     ("spec", "warning"),
     [
-        ({"template": cases.template(args=["${params.lr}"])}, "but not opt"),
         ({"template": cases.template(image=None)}, "only locally"),
         ({"resources": {"policy": "top-job"}}, "keep one size"),
         (cases.sized(1, 2), "spec.storage is not set"),

@@ -2,23 +2,40 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
+
+from hypersweep.agent.spelling import as_flag, as_hydra, as_text, as_wandb_hydra, as_word
+
+__all__ = ["Macros", "as_text", "flag_of", "macros_in", "passed_parameters"]
 
 _MACRO = re.compile(r"\$\{([^${}]+)\}")
 _FLAG = re.compile(r"--?[A-Za-z][^\s=]*")
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh")
 _SHELL_WORD = re.compile(r"""((?:\$\{[^${}]+\}|\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\s;&|<>()])+)""")
+_SHELL_MACRO = re.compile(r"""(["']?)\$\{([^${}]+)\}\1""")
 _SHELL_QUOTING = re.compile(r"""\\.|["']""")
 
 
-def as_text(value: object) -> str:
-    """A value as a command line holds it: Python's spelling for scalars, JSON for lists and maps."""
-    return json.dumps(value, separators=(",", ":")) if isinstance(value, (list, dict)) else str(value)
+def macros_in(texts: Iterable[str]) -> set[str]:
+    """The name in each ${...}, such as flags or params.lr."""
+    return {name for text in texts for name in _MACRO.findall(text)}
+
+
+def passed_parameters(names: Collection[str], texts: Iterable[str]) -> set[str]:
+    """Which of these parameters the texts, a command's words and its variables' values, pass through macros."""
+    used = macros_in(texts)
+    if used & {*_argument_lists({}), "args_json", "args_json_file"}:
+        return set(names)
+    return {name for name in names if f"params.{name}" in used}
+
+
+def flag_of(name: str) -> str:
+    """Katib's parameters are often named after their flags, hyphens and all."""
+    return name if name.startswith("-") else f"--{name}"
 
 
 class Macros:
@@ -27,7 +44,9 @@ class Macros:
     def __init__(self, params: Mapping[str, Any], facts: Mapping[str, object]) -> None:
         self._values = {name: as_text(value) for name, value in facts.items()}
         self._values.update({f"params.{name}": as_text(value) for name, value in params.items()})
+        self._words = {f"params.{name}": [as_word(value)] for name, value in params.items()}
         self._lists = _argument_lists(params)
+        self._words.update(self._lists)
 
     def command(self, command: Sequence[str]) -> list[str]:
         """The arguments, without those that name a parameter which this trial lacks."""
@@ -36,8 +55,8 @@ class Macros:
             whole = _MACRO.fullmatch(argument)
             if _is_shell_script(command, index):
                 expanded.append(self._shell_script(argument))
-            elif whole and whole[1] in self._lists:
-                expanded += self._lists[whole[1]]
+            elif whole and whole[1] in self._words:
+                expanded += self._words[whole[1]]
             elif (text := self.text(argument)) is not None:
                 expanded.append(text)
             elif whole and index and _FLAG.fullmatch(command[index - 1]) and expanded[-1:] == [command[index - 1]]:
@@ -60,26 +79,29 @@ class Macros:
         # Words are at the odd places, and what parts them at the even ones.
         parts = _SHELL_WORD.split(script)
         for index in range(1, len(parts), 2):
-            if not self._inactive(parts[index]):
+            whole = _SHELL_MACRO.fullmatch(parts[index])
+            if whole and whole[2] in self._words:
+                parts[index] = shlex.join(self._words[whole[2]])
+            elif not self._inactive(parts[index]):
                 parts[index] = _MACRO.sub(self._quoted, parts[index])
-                continue
-            if index > 1 and _MACRO.fullmatch(parts[index].strip("\"'")) and _FLAG.fullmatch(parts[index - 2]):
-                parts[index - 2] = ""
-            parts[index] = ""
+            else:
+                if index > 1 and whole and _FLAG.fullmatch(parts[index - 2]):
+                    parts[index - 2] = ""
+                parts[index] = ""
         return "".join(parts)
 
     def _quoted(self, macro: re.Match[str]) -> str:
-        if macro[1] not in self._values:
-            return self._plain(macro)
+        if macro[1] not in self._values and macro[1] not in self._lists:
+            return macro[0]
         quote = ""
         for mark in _SHELL_QUOTING.findall(macro.string, 0, macro.start()):
             if mark == quote:
                 quote = ""
             elif not quote and len(mark) == 1:
                 quote = mark
-        value = self._values[macro[1]]
+        value = self._plain(macro)
         quoted = shlex.quote(value)
-        return value if quoted == value else quote + quoted + quote
+        return value if quoted == value or (macro[1] in self._lists and not quote) else quote + quoted + quote
 
 
 def _is_shell_script(command: Sequence[str], index: int) -> bool:
@@ -91,16 +113,17 @@ def _is_shell_script(command: Sequence[str], index: int) -> bool:
 
 
 def _argument_lists(params: Mapping[str, Any]) -> dict[str, list[str]]:
-    # Katib's parameters are often named after their flags, hyphens and all.
-    flags = [(name if name.startswith("-") else f"--{name}", value) for name, value in params.items()]
-    pairs = [f"{name.lstrip('-')}={as_text(value)}" for name, value in params.items()]
+    flags = [(flag_of(name), value) for name, value in params.items()]
+    keys = [(name.lstrip("-"), value) for name, value in params.items()]
     return {
+        "flags": [word for flag, value in flags for word in as_flag(flag, value)],
+        "args_hydra": [f"{key}={as_hydra(value)}" for key, value in keys],
         "args": [f"{flag}={as_text(value)}" for flag, value in flags],
-        "args_no_hyphens": pairs,
-        "args_no_equals": [word for flag, value in flags for word in (flag, as_text(value))],
+        "args_no_hyphens": [f"{key}={as_text(value)}" for key, value in keys],
+        "args_no_equals": [word for flag, value in flags for word in (flag, as_word(value))],
         "args_no_boolean_flags": [
             flag if value is True else f"{flag}={as_text(value)}" for flag, value in flags if value is not False
         ],
-        "args_append_hydra": [f"+{pair}" for pair in pairs],
-        "args_override_hydra": [f"++{pair}" for pair in pairs],
+        "args_append_hydra": [f"+{key}={as_wandb_hydra(value)}" for key, value in keys],
+        "args_override_hydra": [f"++{key}={as_wandb_hydra(value)}" for key, value in keys],
     }

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.api.wording import plain
 
 
 def advice(spec: SweepSpec) -> Iterator[str]:
@@ -27,7 +26,3 @@ def advice(spec: SweepSpec) -> Iterator[str]:
         yield "Only objective.target ends this sweep, so it runs for ever if that is out of reach."
     if spec.budget.deadline is not None and spec.budget.deadline <= datetime.now(UTC):
         yield f"spec.budget.deadline is {spec.budget.deadline.isoformat()}, which has passed, so no trial will start."
-    # A template that names no parameter belongs to a script that gets them from the trial API.
-    unused = [name for name in spec.parameters if f"${{params.{name}}}" not in template]
-    if unused and "${params." in template and "${args" not in template:
-        yield f"The command and its variables pass some parameters, but not {plain(', '.join(unused))}."
