@@ -1,0 +1,1 @@
+"""What the PyTorch adapters share, so that a batch trains the same on any number of ranks."""

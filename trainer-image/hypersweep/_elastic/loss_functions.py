@@ -1,0 +1,56 @@
+"""What each loss of `torch.nn.functional` sums, and what it divides the sum by."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from hypersweep._elastic.whole_loss import Total
+
+
+def is_loss_function(function: Callable[..., Any], options: dict[str, Any]) -> bool:
+    """Those that pass themselves to a TorchFunctionMode name every option, whatever the script wrote."""
+    return "reduction" in options and getattr(function, "__module__", None) == "torch.nn.functional"
+
+
+def loss_and_total(
+    function: Callable[..., torch.Tensor], arguments: tuple[Any, ...], options: dict[str, Any]
+) -> tuple[torch.Tensor, Total | None]:
+    """Calls the loss. There is no total if it gives a value for each sample."""
+    reduction = _reduction(options)
+    if reduction not in ("mean", "batchmean"):
+        loss = function(*arguments, **options)
+        return loss, Total(loss.clone()) if reduction == "sum" else None
+    count = _count(function.__name__, reduction, arguments, options)
+    if isinstance(count, torch.Tensor):
+        # The sum comes first, because this rank may have nothing to count, and the gradient of 0 / 0 is NaN.
+        summing = {**options, "reduction": "sum", "size_average": None, "reduce": None}
+        total = function(*arguments, **summing)
+        return total / count.to(total.dtype), Total(total, count)
+    loss = function(*arguments, **options)
+    return loss, Total(
+        loss.to(torch.promote_types(loss.dtype, torch.float32)) * count if count else arguments[0].sum(), count
+    )
+
+
+def _reduction(options: dict[str, Any]) -> str:
+    average, reduce = options.get("size_average"), options.get("reduce")
+    if average is None and reduce is None:
+        return str(options["reduction"])
+    return "none" if reduce is False else "sum" if average is False else "mean"
+
+
+def _count(name: str, reduction: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> torch.Tensor | int:
+    """What the mean divides by, or a number that is proportional to it."""
+    output, weight = arguments[0], options.get("weight")
+    if name in ("cross_entropy", "nll_loss") and not arguments[1].is_floating_point():
+        labels = arguments[1]
+        counted = labels != options["ignore_index"]
+        return counted.sum() if weight is None else (weight.detach()[labels.long() * counted] * counted).sum()
+    if name in ("mse_loss", "l1_loss") and weight is not None:
+        return weight.detach().sum()  # type: ignore[no-any-return]
+    if name == "ctc_loss":
+        return len(arguments[2]) if output.dim() == 3 else 1
+    return len(output) if reduction == "batchmean" else int(output.numel())

@@ -1,0 +1,49 @@
+"""One rank's part of a batch, and how values are pooled over the ranks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import distributed
+
+
+@dataclass(frozen=True)
+class Share:
+    """`own` is 0 on a rank that has only borrowed a sample, so as to take part in the collectives."""
+
+    own: int
+    total: int
+    ranks: int
+
+    @property
+    def rows(self) -> int:
+        """The length of this rank's tensors."""
+        return max(self.own, 1)
+
+    @property
+    def weight(self) -> float:
+        """What this rank's gradients are multiplied by. DDP's plain mean over ranks suits only even shares."""
+        return self.own * self.ranks / self.total
+
+    def pool(self, values: torch.Tensor) -> torch.Tensor:
+        """The sum over the ranks that have samples. Gradients flow back to each of them."""
+        pooled: torch.Tensor = _Pool.apply(values, self)  # type: ignore[no-untyped-call]
+        return pooled
+
+
+class _Pool(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: torch.Tensor, share: Share) -> torch.Tensor:
+        context.share = share
+        total = values.clone(memory_format=torch.contiguous_format) if share.own else values.new_zeros(values.shape)
+        distributed.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        # A gradient gets its rank's weight only when it reaches a parameter. So it takes the sender's weight here,
+        # and is divided by the receiver's, which will be applied later.
+        share = context.share
+        return share.pool(gradient * share.weight) / (share.weight or 1), None

@@ -1,0 +1,106 @@
+"""Makes a forward and a backward pass over shares of a batch give the gradients of one pass over all of it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import distributed, nn
+from torch.overrides import TorchFunctionMode
+
+from hypersweep._elastic.batch_norm import synchronised_batch_norm
+from hypersweep._elastic.loss_functions import is_loss_function
+from hypersweep._elastic.share import Share
+from hypersweep._elastic.trace import Trace
+from hypersweep._elastic.whole_loss import whole_loss
+from hypersweep._gradients import GradientWeight
+from hypersweep._tensors import tensors_in
+
+
+class SharedBatch:
+    """Every rank calls `begin` before each forward pass, and `end` after the batch's last backward pass.
+
+    In between, batch norm uses the statistics of the whole batch, and `backward` differentiates the whole batch's
+    loss. The model is not changed, and the script still sees the loss of its own share. One rank needs none of this.
+    """
+
+    def __init__(self, module: nn.Module) -> None:
+        self.mixes_samples: str | None = None
+        """An operation that was seen to combine samples, such as a contrastive loss's, which no share can repeat."""
+        self._module = module
+        self._weight = GradientWeight(module)
+        self._pass = contextlib.ExitStack()
+
+    def begin(self, batch: Any, *, own: int, total: int, scale: float = 1.0, watch: bool = False) -> None:
+        """`own` of the pass's `total` samples are in `batch`. With None for `batch`, the loss is taken to be a mean.
+
+        `scale` multiplies the gradients. `watch` looks for `mixes_samples` even when there is only one rank.
+        """
+        self._pass.close()
+        grouped = distributed.is_available() and distributed.is_initialized()
+        share = Share(own, total, distributed.get_world_size() if grouped else 1)
+        self._weight.set(scale * share.weight)
+        if share.ranks == 1 and not watch:
+            return
+        trace = None if batch is None else Trace(batch, share)
+        self._pass.callback(self._learn_from, trace)
+        if share.ranks > 1:
+            for layer in self._module.modules():
+                if type(layer) is nn.SyncBatchNorm:  # Its own collectives know nothing of weights or borrowed samples.
+                    vars(layer)["forward"] = functools.partial(nn.modules.batchnorm._BatchNorm.forward, layer)
+                    self._pass.callback(vars(layer).pop, "forward")
+        self._pass.enter_context(_Interceptor(share, trace))
+
+    def end(self) -> None:
+        self._pass.close()
+        self._weight.set(1.0)
+
+    def _learn_from(self, trace: Trace | None) -> None:
+        self.mixes_samples = self.mixes_samples or (trace and trace.mixes_samples)
+
+
+class _Interceptor(TorchFunctionMode):
+    def __init__(self, share: Share, trace: Trace | None) -> None:
+        self._share, self._trace = share, trace
+
+    def __torch_function__(
+        self, function: Any, types: Any, arguments: tuple[Any, ...] = (), options: dict[str, Any] | None = None
+    ) -> Any:
+        options = options or {}
+        if not torch.compiler.is_compiling():
+            return self._call(function, arguments, options)
+        # Compiled code is left whole, but for the calls that concern the other ranks.
+        if function is nn.functional.batch_norm or is_loss_function(function, options):
+            return torch.compiler.disable(self._call)(function, arguments, options)
+        return function(*arguments, **options)
+
+    def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        if self._share.ranks > 1 and function is nn.functional.batch_norm:
+            output = synchronised_batch_norm(self._share, *arguments, **options)
+            if self._trace is not None:
+                self._trace.keep(arguments[0], output)
+            return output
+        if self._share.ranks > 1 and function is torch.Tensor.backward:
+            return self._backward(*arguments, **options)
+        if self._share.ranks > 1 and function is torch.autograd.backward and len(arguments[0]) == 1:
+            gradient = next(tensors_in(options.pop("grad_tensors")), None)
+            return self._backward(arguments[0][0], gradient, **options)
+        if self._trace is None:
+            return function(*arguments, **options)
+        return self._trace.call(function, arguments, options)
+
+    def _backward(self, loss: torch.Tensor, gradient: torch.Tensor | None = None, **options: Any) -> None:
+        if not loss.requires_grad or (gradient is None and loss.numel() > 1):
+            loss.backward(gradient, **options)  # type: ignore[no-untyped-call]  # It raises torch's own error.
+        if self._trace is not None and loss.numel() == 1:
+            whole = whole_loss(self._trace.formula(loss), self._share, loss.device)
+            loss = loss if whole is None else whole.reshape(loss.shape)
+        # Activation checkpointing runs batch norm again during the backward pass, so the mode must be on. Starting
+        # from an edge of the graph, and not from a tensor, keeps torch from handing the call back to the mode.
+        edge = torch.autograd.graph.get_gradient_edge(loss)
+        gradient = torch.ones_like(loss) if gradient is None else gradient
+        with self:
+            torch.autograd.backward([edge], [gradient], **options)

@@ -1,0 +1,217 @@
+"""Follows a batch through the operations of a forward pass, to learn the formula of its loss."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from enum import Enum
+from typing import Any
+
+import torch
+
+from hypersweep._elastic.loss_functions import is_loss_function, loss_and_total
+from hypersweep._elastic.share import Share
+from hypersweep._elastic.whole_loss import Factor, Formula, Operation, Total, works_in_place
+from hypersweep._tensors import tensors_in
+
+_DIVISIONS = frozenset({"div", "div_", "divide", "true_divide", "__truediv__", "__itruediv__", "__idiv__"})
+_PRODUCTS = frozenset({"mul", "mul_", "multiply", "__mul__", "__rmul__", "__imul__"})
+_PAIRINGS = frozenset({"matmul", "__matmul__", "mm", "einsum", "cdist", "cosine_similarity", "linear", "eq", "__eq__"})
+_STATISTICS = frozenset({"std", "var", "var_mean", "std_mean", "median", "cov", "corrcoef"})
+# These divide a loss by the number of accumulated batches, which may happen to equal the length of a share.
+_FRAMEWORKS = ("lightning.", "pytorch_lightning.", "accelerate.", "transformers.trainer")
+
+
+class Kind(Enum):
+    ROWS = "values of this rank's samples"
+    AVERAGED = "values that were already divided by the number of samples, so that their sum is a mean"
+
+
+class Trace:
+    """Each tensor that comes from the batch has a mark: its kind or, once it is reduced to a number, its formula."""
+
+    def __init__(self, batch: Any, share: Share) -> None:
+        self.mixes_samples: str | None = None
+        """An operation that combined samples in a way that cannot be split between ranks."""
+        self._share = share
+        self._marks: dict[int, tuple[weakref.ref[torch.Tensor], Kind | Formula]] = {}
+        self._sizes_read: set[float] = {share.rows} if share.rows > 2 else set()
+        self._mark(batch, Kind.ROWS)
+
+    def formula(self, loss: torch.Tensor) -> Formula:
+        """Of a loss that could not be followed, it is assumed that it is a mean over the share."""
+        mark = self._mark_of(loss)
+        return self._mean(loss) if mark is None or isinstance(mark, Kind) else mark
+
+    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        name = getattr(function, "__name__", "")
+        # These take only a type or a device from their other tensors.
+        sources = (
+            arguments[:1] if name in ("to", "type_as") else [] if name.startswith("new_") else [arguments, options]
+        )
+        found = [mark for mark in map(self._mark_of, tensors_in(sources)) if mark is not None]
+        if not found:
+            return function(*arguments, **options)
+        kinds = [mark for mark in found if isinstance(mark, Kind)]
+        if not kinds:
+            return self._extend_formula(function, arguments, options)
+        if is_loss_function(function, options):
+            result, total = loss_and_total(function, arguments, options)
+            self._mark(result, total or Kind.ROWS)
+            return result
+        result = function(*arguments, **options)
+        if name == "__setitem__":
+            self._mark(arguments[0], kinds[0])
+        elif isinstance(result, (int, torch.Size)) and arguments and isinstance(arguments[0], torch.Tensor):
+            self._note_size(name, arguments[0], result)
+        elif arguments:
+            # A total that is applied to the samples, as in `x - x.mean()`, was needed before it could be pooled.
+            if len(kinds) < len(found) or self._mixes(name, arguments, options, result, len(kinds)):
+                self.mixes_samples = self.mixes_samples or name.strip("_")
+            self._mark(result, self._mark_for(name, arguments, options, result, found))
+        return result
+
+    def keep(self, source: torch.Tensor, result: torch.Tensor) -> None:
+        """For an operation that was done elsewhere, and that leaves each sample in its row."""
+        self._mark(result, self._mark_of(source))
+
+    def _mark_for(
+        self, name: str, arguments: tuple[Any, ...], options: dict[str, Any], result: Any, marks: list[Kind | Formula]
+    ) -> Kind | Formula | None:
+        source = arguments[0]
+        if name in ("sum", "mean") and result.dim() == 0:
+            if name == "sum" and Kind.AVERAGED not in marks:
+                return Total(result.clone())
+            if name == "sum":
+                return self._mean(result)
+            # The mean of no values is NaN, as on a rank whose samples a mask has all left out.
+            return Total(source.sum(dtype=torch.promote_types(result.dtype, torch.float32)), source.numel())
+        if self._picks_one_sample(name, arguments):
+            return None
+        averages = (
+            Kind.AVERAGED in marks
+            or (name == "mean" and self._reduces_samples(arguments, options))
+            or (name in _DIVISIONS and any(_is_sum(mark) for mark in marks))
+            or ((factor := self._factor(name, arguments)) is not None and factor.counts)
+        )
+        if isinstance(result, torch.Tensor) and result.dim() == 0:
+            return None
+        return Kind.AVERAGED if averages else Kind.ROWS
+
+    def _extend_formula(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        name = getattr(function, "__name__", "")
+        recorded = self._recorded(arguments)
+        if works_in_place(function) and isinstance(recorded[0], torch.Tensor):
+            recorded = (recorded[0].clone(), *recorded[1:])
+        is_sum = any(_is_sum(self._mark_of(each)) for each in tensors_in(arguments))
+        if is_sum and (factor := self._factor(name, arguments)) is not None:
+            recorded, is_sum = (recorded[0], factor), not factor.counts
+        elif name in _DIVISIONS and isinstance(arguments[-1], torch.Tensor) and _is_sum(self._mark_of(arguments[-1])):
+            is_sum = False
+        named = {key: self._recorded(each) for key, each in options.items()}
+        result = function(*arguments, **options)
+        if name == "__setitem__":
+            self._mark(arguments[0], None)
+        elif isinstance(result, torch.Tensor):
+            self._mark(result, Operation(function, recorded, named, is_sum))
+        elif is_sum and name in ("item", "__float__", "__int__"):
+            self._sizes_read.add(result)
+        return result
+
+    def _recorded(self, value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(self._recorded, value))
+        mark = self._mark_of(value) if isinstance(value, torch.Tensor) else None
+        if mark is None:
+            return value
+        # What was computed under no_grad must not gain a gradient when it is computed again.
+        return mark if value.requires_grad else Operation(torch.detach, (mark,), {}, _is_sum(mark))
+
+    def _factor(self, name: str, arguments: tuple[Any, ...]) -> Factor | None:
+        """The number in `x / number` or `x * (1 / number)`. The ranks must agree on whether there is one."""
+        if len(arguments) != 2 or type(arguments[1]) not in (int, float):
+            return None
+        if name not in _DIVISIONS and not (name in _PRODUCTS and arguments[1]):
+            return None
+        number = arguments[1] if name in _DIVISIONS else 1 / arguments[1]
+        counts = round(number, 6) in self._sizes_read and not _called_by_framework()
+        return Factor(number, counts, inverse=name in _PRODUCTS)
+
+    def _note_size(self, name: str, source: torch.Tensor, size: int | torch.Size) -> None:
+        """Remembers the sizes that grow with the share: for 4 images of 3 x 5 x 5, they are 4, 12, 20 and so on."""
+        shape = list(source.shape)
+        if name in ("numel", "nelement"):
+            self._sizes_read.add(source.numel())
+        elif shape and (isinstance(size, torch.Size) or name in ("size", "__len__")):
+            sizes = {shape.pop(shape.index(self._share.rows) if self._share.rows in shape else 0)}
+            self._sizes_read |= sizes
+            for length in shape:
+                sizes |= {each * length for each in sizes}
+            # The size of the whole batch is more likely to be a constant of the script than such a product.
+            self._sizes_read |= sizes - {self._share.total}
+
+    def _picks_one_sample(self, name: str, arguments: tuple[Any, ...]) -> bool:
+        """A loop over samples gives each rank other terms, which cannot be paired."""
+        indexes = name == "__getitem__" and type(arguments[1]) is int
+        iterates = name == "__iter__" or (name == "unbind" and arguments[1:] in ((), (0,)))
+        return (indexes or iterates) and arguments[0].shape[:1] == (self._share.rows,)
+
+    def _reduces_samples(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+        shape = arguments[0].shape
+        dims = arguments[1] if len(arguments) > 1 else options.get("dim", options.get("axis"))
+        if dims is None or isinstance(dims, bool):
+            return True
+        if self._share.rows not in shape:
+            return False
+        batch_dim = shape.index(self._share.rows)
+        return any(dim % len(shape) == batch_dim for dim in (dims if isinstance(dims, (tuple, list)) else [dims]))
+
+    def _mixes(self, name: str, arguments: tuple[Any, ...], options: dict[str, Any], result: Any, sources: int) -> bool:
+        rows, source = self._share.rows, arguments[0]
+        if rows < 2 or not isinstance(result, torch.Tensor):
+            return False
+        if name in _PAIRINGS and sources > 1:  # Each sample against each other, as in a contrastive loss.
+            return result.shape in ((rows, rows), (2 * rows, 2 * rows)) and result.shape != getattr(source, "shape", ())
+        if not isinstance(source, torch.Tensor) or source.shape[:1] != (rows,):
+            return False
+        if name in _STATISTICS or (name == "mean" and result.dim() > 0):
+            return self._reduces_samples(arguments, options)
+        if name in ("flip", "roll"):  # Mixup pairs each sample with another, by one of these or by a permutation.
+            dims = options.get("dims", arguments[-1])
+            return dims in (0, (0,), [0])
+        index = arguments[1] if name == "__getitem__" else None
+        index = index[0] if isinstance(index, tuple) and all(isinstance(each, slice) for each in index[1:]) else index
+        if not isinstance(index, torch.Tensor) or self._mark_of(index) is not None:
+            return False
+        return index.dtype == torch.long and index.shape == (rows,)
+
+    def _mean(self, value: torch.Tensor) -> Total:
+        return Total(value.reshape(()) * self._share.rows, self._share.rows)
+
+    def _mark(self, value: Any, mark: Kind | Formula | None) -> None:
+        for tensor in tensors_in(value):
+            if mark is None:
+                self._marks.pop(id(tensor), None)
+            else:
+                self._marks[id(tensor)] = (weakref.ref(tensor), mark)
+
+    def _mark_of(self, tensor: torch.Tensor) -> Kind | Formula | None:
+        entry = self._marks.get(id(tensor))
+        return entry[1] if entry is not None and entry[0]() is tensor else None
+
+
+def _is_sum(mark: Kind | Formula | None) -> bool:
+    return (isinstance(mark, Total) and mark.count is None) or (isinstance(mark, Operation) and mark.is_sum)
+
+
+def _called_by_framework() -> bool:
+    callers = (name for name in _calling_modules() if not name.startswith(("torch.", "hypersweep.")))
+    return next(callers, "").startswith(_FRAMEWORKS)
+
+
+def _calling_modules() -> Iterator[str]:
+    frame: Any = sys._getframe()
+    while frame is not None:
+        yield frame.f_globals.get("__name__", "")
+        frame = frame.f_back

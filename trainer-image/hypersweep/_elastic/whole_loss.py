@@ -1,0 +1,142 @@
+"""Rebuilds the loss of the whole batch from the formula by which a rank computed the loss of its share.
+
+A formula is a tree. Its leaves are sums and means over samples, and its other nodes are the arithmetic that followed.
+For `(errors * mask).sum() / mask.sum()` it has two leaves and a division. The ranks pool the leaves in one collective,
+and then each repeats the arithmetic.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Union
+
+import torch
+from torch import distributed
+
+from hypersweep._elastic.share import Share
+
+# Every rank sends this many pairs of numbers, so that the collective fits even if their formulas differ.
+MOST_LEAVES = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Total:
+    """A sum over this rank's samples. With a `count`, it stands for the mean `value / count`."""
+
+    value: torch.Tensor
+    count: torch.Tensor | float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A Python number that a sum was divided or multiplied by. It may be a constant, or a count such as `len(x)`."""
+
+    value: float
+    counts: bool
+    """Whether it equals a size of this rank's share."""
+    inverse: bool = False
+    """Whether the script used `1 / value`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    function: Callable[..., torch.Tensor]
+    arguments: tuple[Any, ...]
+    options: dict[str, Any]
+    is_sum: bool
+    """Whether it still grows with the number of samples."""
+
+
+Formula = Union[Total, Factor, Operation]
+
+
+def whole_loss(formula: Formula, share: Share, device: torch.device) -> torch.Tensor | None:
+    """The whole batch's loss, with the gradient of this rank's samples. Every rank must call it.
+
+    It is None if the ranks' formulas have different leaves, as when a term is left out on some condition.
+    """
+    nodes = list(_children_first(formula))
+    leaves = [node for node in nodes if not isinstance(node, Operation)]
+    table = _exchange(leaves, share, device)
+    if table is None:
+        return None
+    values: dict[Formula, Any] = {
+        leaf: _whole_total(leaf, pairs, share) if isinstance(leaf, Total) else _whole_factor(leaf, pairs)
+        for leaf, pairs in zip(leaves, table.unbind(1))
+    }
+
+    def filled(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(filled, value))
+        return values[value] if isinstance(value, (Total, Factor, Operation)) else value
+
+    with torch.enable_grad():
+        for node in nodes:
+            if isinstance(node, Operation):
+                arguments = filled(node.arguments)
+                if works_in_place(node.function):
+                    arguments = (arguments[0].clone(), *arguments[1:])
+                values[node] = node.function(*arguments, **{name: filled(each) for name, each in node.options.items()})
+    loss: torch.Tensor = values[formula]
+    return loss
+
+
+def works_in_place(function: Callable[..., Any]) -> bool:
+    name = getattr(function, "__name__", "")
+    if name.endswith("__"):
+        return name in ("__iadd__", "__isub__", "__imul__", "__idiv__", "__itruediv__", "__ipow__", "__setitem__")
+    return name.endswith("_")
+
+
+def _children_first(formula: Formula) -> Iterator[Formula]:
+    """Without recursion, because a loop that adds terms makes a deep tree."""
+    seen: set[Formula] = set()
+    stack: list[tuple[Any, bool]] = [(formula, False)]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            yield node
+        elif type(node) in (list, tuple):
+            stack.extend((each, False) for each in node)
+        elif isinstance(node, (Total, Factor, Operation)) and node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            if isinstance(node, Operation):
+                stack.append(([*node.arguments, *node.options.values()], False))
+
+
+def _exchange(leaves: list[Total | Factor], share: Share, device: torch.device) -> torch.Tensor | None:
+    """Two numbers for each leaf, from each rank that has samples."""
+    table = torch.zeros(share.ranks, 1 + MOST_LEAVES, 2, dtype=torch.float64, device=device)
+    own = table[distributed.get_rank()]
+    own[0, 0], own[0, 1] = len(leaves), share.own
+    for pair, leaf in zip(own[1:], leaves):
+        if isinstance(leaf, Factor):
+            pair[0], pair[1] = leaf.value, leaf.counts
+        else:
+            pair[0], pair[1] = leaf.value.detach(), 0 if leaf.count is None else leaf.count
+    distributed.all_reduce(table)
+    table = table.cpu()
+    if len(leaves) > MOST_LEAVES or (table[:, 0, 0] != len(leaves)).any():
+        return None
+    return table[table[:, 0, 1] > 0, 1:]
+
+
+def _whole_total(leaf: Total, pairs: torch.Tensor, share: Share) -> torch.Tensor:
+    value, count = pairs.sum(0).tolist()
+    # Undoes the weight that the rank's gradients will get, and DDP's division by the number of ranks.
+    slope = share.ranks / (share.weight or 1)
+    if leaf.count is not None:
+        value, slope = (value / count, slope / count) if count else (float("nan"), 0.0)
+    if not leaf.value.requires_grad:
+        return leaf.value.new_full((), value)
+    return (leaf.value - leaf.value.detach()) * slope + value
+
+
+def _whole_factor(leaf: Factor, pairs: torch.Tensor) -> float:
+    values, counts = pairs.unbind(1)
+    # A whole number that differs between the ranks counts something of theirs, whatever it came from.
+    differs = (values != values[0]).any() and torch.allclose(values, values.round())
+    value = values.sum().item() if counts.all() or differs else leaf.value
+    return 1 / value if leaf.inverse else value
