@@ -65,7 +65,7 @@ LOSSES = {
     "summed": nn.CrossEntropyLoss(reduction="sum"),
     "summed by hand": lambda out, y: (out[:, 0] - y).square().sum(),
     "sum over len": lambda out, y: F.cross_entropy(out, y, reduction="sum") / len(y),
-    "sum over a product of sizes": lambda out, y: out.abs().sum() / (out[:, :2].shape[0] * 2),
+    "sum over a product of sizes": lambda out, y: out.abs().sum() / (torch.cat([out] * 4, 1).shape[0] * 12),
     "sum times inverse": lambda out, y: out.square().sum() * (1 / out.numel()),
     "sum over a constant": lambda out, y: F.cross_entropy(out, y, reduction="sum") / 100,
     "sum over a counted mask": lambda out, y: (out[:, 0] * (y > 0)).sum() / (y > 0).sum().item(),

@@ -33,6 +33,7 @@ class SharedBatch:
         self._module = module
         self._weight = GradientWeight(module)
         self._pass = contextlib.ExitStack()
+        self._trace: Trace | None = None
 
     def begin(self, batch: Any, *, own: int, total: int, scale: float = 1.0, watch: bool = False) -> None:
         """`own` of the pass's `total` samples are in `batch`. With None for `batch`, the loss is taken to be a mean.
@@ -45,21 +46,32 @@ class SharedBatch:
         self._weight.set(scale * share.weight)
         if share.ranks == 1 and not watch:
             return
-        trace = None if batch is None else Trace(batch, share)
-        self._pass.callback(self._learn_from, trace)
+        self._trace = None if batch is None else Trace(batch, share)
+        self._pass.callback(self._end_trace)
         if share.ranks > 1:
             for layer in self._module.modules():
                 if type(layer) is nn.SyncBatchNorm:  # Its own collectives know nothing of weights or borrowed samples.
                     vars(layer)["forward"] = functools.partial(nn.modules.batchnorm._BatchNorm.forward, layer)
                     self._pass.callback(vars(layer).pop, "forward")
-        self._pass.enter_context(_Interceptor(share, trace))
+        self._pass.enter_context(_Interceptor(share, self._trace))
 
     def end(self) -> None:
         self._pass.close()
         self._weight.set(1.0)
 
-    def _learn_from(self, trace: Trace | None) -> None:
-        self.mixes_samples = self.mixes_samples or (trace and trace.mixes_samples)
+    def whole_value(self, value: torch.Tensor) -> Callable[[], torch.Tensor | None] | None:
+        """For a number that was computed from this pass's share: a function that gives the whole batch's.
+
+        It is None if the number could not be followed. Every rank must call the function, which it may do after `end`.
+        """
+        if self._trace is None or (formula := self._trace.formula(value)) is None:
+            return None
+        return functools.partial(whole_loss, formula, self._trace.share, value.device)
+
+    def _end_trace(self) -> None:
+        if self._trace is not None:
+            self.mixes_samples = self.mixes_samples or self._trace.mixes_samples
+        self._trace = None
 
 
 class _Interceptor(TorchFunctionMode):
@@ -96,7 +108,7 @@ class _Interceptor(TorchFunctionMode):
         if not loss.requires_grad or (gradient is None and loss.numel() > 1):
             loss.backward(gradient, **options)  # type: ignore[no-untyped-call]  # It raises torch's own error.
         if self._trace is not None and loss.numel() == 1:
-            whole = whole_loss(self._trace.formula(loss), self._share, loss.device)
+            whole = whole_loss(self._trace.formula(loss) or self._trace.as_mean(loss), self._share, loss.device)
             loss = loss if whole is None else whole.reshape(loss.shape)
         # Activation checkpointing runs batch norm again during the backward pass, so the mode must be on. Starting
         # from an edge of the graph, and not from a tensor, keeps torch from handing the call back to the mode.

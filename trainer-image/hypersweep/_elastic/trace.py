@@ -34,15 +34,18 @@ class Trace:
     def __init__(self, batch: Any, share: Share) -> None:
         self.mixes_samples: str | None = None
         """An operation that combined samples in a way that cannot be split between ranks."""
-        self._share = share
+        self.share = share
         self._marks: dict[int, tuple[weakref.ref[torch.Tensor], Kind | Formula]] = {}
         self._sizes_read: set[float] = {share.rows} if share.rows > 2 else set()
         self._mark(batch, Kind.ROWS)
 
-    def formula(self, loss: torch.Tensor) -> Formula:
-        """Of a loss that could not be followed, it is assumed that it is a mean over the share."""
-        mark = self._mark_of(loss)
-        return self._mean(loss) if mark is None or isinstance(mark, Kind) else mark
+    def formula(self, value: torch.Tensor) -> Formula | None:
+        mark = self._mark_of(value)
+        return None if isinstance(mark, Kind) else mark
+
+    def as_mean(self, value: torch.Tensor) -> Total:
+        """Takes a number for a mean over the share."""
+        return Total(value.reshape(()) * self.share.rows, self.share.rows)
 
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         name = getattr(function, "__name__", "")
@@ -84,7 +87,7 @@ class Trace:
             if name == "sum" and Kind.AVERAGED not in marks:
                 return Total(result.clone())
             if name == "sum":
-                return self._mean(result)
+                return self.as_mean(result)
             # The mean of no values is NaN, as on a rank whose samples a mask has all left out.
             return Total(source.sum(dtype=torch.promote_types(result.dtype, torch.float32)), source.numel())
         if self._picks_one_sample(name, arguments):
@@ -144,31 +147,31 @@ class Trace:
         if name in ("numel", "nelement"):
             self._sizes_read.add(source.numel())
         elif shape and (isinstance(size, torch.Size) or name in ("size", "__len__")):
-            sizes = {shape.pop(shape.index(self._share.rows) if self._share.rows in shape else 0)}
+            sizes = {shape.pop(shape.index(self.share.rows) if self.share.rows in shape else 0)}
             self._sizes_read |= sizes
             for length in shape:
                 sizes |= {each * length for each in sizes}
             # The size of the whole batch is more likely to be a constant of the script than such a product.
-            self._sizes_read |= sizes - {self._share.total}
+            self._sizes_read |= sizes - {self.share.total}
 
     def _picks_one_sample(self, name: str, arguments: tuple[Any, ...]) -> bool:
         """A loop over samples gives each rank other terms, which cannot be paired."""
         indexes = name == "__getitem__" and type(arguments[1]) is int
         iterates = name == "__iter__" or (name == "unbind" and arguments[1:] in ((), (0,)))
-        return (indexes or iterates) and arguments[0].shape[:1] == (self._share.rows,)
+        return (indexes or iterates) and arguments[0].shape[:1] == (self.share.rows,)
 
     def _reduces_samples(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
         shape = arguments[0].shape
         dims = arguments[1] if len(arguments) > 1 else options.get("dim", options.get("axis"))
         if dims is None or isinstance(dims, bool):
             return True
-        if self._share.rows not in shape:
+        if self.share.rows not in shape:
             return False
-        batch_dim = shape.index(self._share.rows)
+        batch_dim = shape.index(self.share.rows)
         return any(dim % len(shape) == batch_dim for dim in (dims if isinstance(dims, (tuple, list)) else [dims]))
 
     def _mixes(self, name: str, arguments: tuple[Any, ...], options: dict[str, Any], result: Any, sources: int) -> bool:
-        rows, source = self._share.rows, arguments[0]
+        rows, source = self.share.rows, arguments[0]
         if rows < 2 or not isinstance(result, torch.Tensor):
             return False
         if name in _PAIRINGS and sources > 1:  # Each sample against each other, as in a contrastive loss.
@@ -185,9 +188,6 @@ class Trace:
         if not isinstance(index, torch.Tensor) or self._mark_of(index) is not None:
             return False
         return index.dtype == torch.long and index.shape == (rows,)
-
-    def _mean(self, value: torch.Tensor) -> Total:
-        return Total(value.reshape(()) * self._share.rows, self._share.rows)
 
     def _mark(self, value: Any, mark: Kind | Formula | None) -> None:
         for tensor in tensors_in(value):
