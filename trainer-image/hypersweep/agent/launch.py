@@ -11,8 +11,9 @@ from typing import NamedTuple
 from hypersweep._params import nested
 from hypersweep.agent.config import Config, free_port
 from hypersweep.agent.inherited import THREAD_VARIABLES
-from hypersweep.agent.macros import Macros, as_text
+from hypersweep.agent.macros import Macros
 from hypersweep.agent.orders import PROTOCOL, Assignment, Settings
+from hypersweep.agent.spelling import as_json, as_text
 
 # A pod without a CPU limit sees all of its node's cores, which other pods share.
 _MOST_THREADS = 8
@@ -47,7 +48,7 @@ def prepare(
     config: Config, settings: Settings, assignment: Assignment, workspace: Workspace, inherited: dict[str, str]
 ) -> Launch:
     """Writes the files that the script reads, and says how to start it."""
-    params = json.dumps(nested(assignment.params))
+    params = as_json(nested(assignment.params))
     params_file = os.path.join(workspace.scratch, "params.json")
     description = {
         "protocol": PROTOCOL,
