@@ -5,14 +5,17 @@ from __future__ import annotations
 import functools
 import json
 import os
-import re
+import socket
 from typing import NamedTuple
 
 from hypersweep._params import nested
-from hypersweep.agent.config import Config, free_port
+from hypersweep.agent.config import Config
 from hypersweep.agent.inherited import THREAD_VARIABLES
 from hypersweep.agent.macros import Macros
 from hypersweep.agent.orders import PROTOCOL, Assignment, Settings
+from hypersweep.agent.ports import reserve_port
+from hypersweep.agent.sources.code import Code, parameter_variable
+from hypersweep.agent.sources.search import find_code
 from hypersweep.agent.spelling import as_json, as_text
 
 # A pod without a CPU limit sees all of its node's cores, which other pods share.
@@ -20,11 +23,19 @@ _MOST_THREADS = 8
 
 
 class Launch(NamedTuple):
-    """How to start an attempt: the same command once for each set of variables."""
+    """How to start an attempt: the same command once for each set of variables, in `folder`."""
 
     command: list[str]
     environments: list[dict[str, str]]
     metrics_file: str | None
+    folder: str
+    code: Code
+    port: socket.socket
+
+    def close(self) -> tuple[str, str] | None:
+        """Call it once the processes have ended. Returns a reason and a message if the sweep must halt."""
+        self.port.close()
+        return None
 
 
 class Workspace(NamedTuple):
@@ -62,7 +73,9 @@ def prepare(
             file.write(content)
 
     ranks = 1 if settings.cpu_pool else assignment.ranks
-    leader = assignment.leader if assignment.members > 1 and assignment.leader else f"127.0.0.1:{free_port()}"
+    reservation = reserve_port()
+    alone = f"127.0.0.1:{reservation.getsockname()[1]}"
+    leader = assignment.leader if assignment.members > 1 and assignment.leader else alone
     host, _, port = leader.rpartition(":")
     host = host.strip("[]")
     facts = {name: getattr(assignment, name) for name in ("trial", "fold", "folds", "size", "seed")}
@@ -86,10 +99,13 @@ def prepare(
     environment = {name: text for name, value in inherited.items() if (text := macros.text(value)) is not None}
     environment.update({f"HYPERSWEEP_{name.upper()}": str(value) for name, value in facts.items()})
     for name, value in assignment.params.items():
-        environment["HYPERSWEEP_PARAM_" + re.sub(r"[^A-Z0-9]", "_", name.lstrip("-").upper())] = as_text(value)
+        environment[parameter_variable(name)] = as_text(value)
     environment.update(
         HYPERSWEEP_PARAMS=params, HYPERSWEEP_PARAMS_FILE=params_file, HYPERSWEEP_ATTEMPT=workspace.attempt_file
     )
+    if assignment.members == 1:
+        # A port from the shell or the template would be the same for every trial on this machine.
+        environment.update(MASTER_ADDR=host, MASTER_PORT=port)
 
     environments = [environment]
     if settings.cpu_pool:
@@ -101,7 +117,10 @@ def prepare(
             environments = [{**environment, **_rank_variables(assignment, rank, host, port)} for rank in range(ranks)]
     if not settings.per_rank:
         environments = [{**_launcher_variables(assignment, ranks, host, port), **environment}]
-    return Launch(macros.command(config.command), environments, macros.text(settings.file) if settings.file else None)
+    command, folder = macros.command(config.command), os.getcwd()
+    code = find_code(command, environment, folder, written=[workspace.scratch, workspace.output])
+    metrics_file = macros.text(settings.file) if settings.file else None
+    return Launch(command, environments, metrics_file and os.path.join(folder, metrics_file), folder, code, reservation)
 
 
 def _rank_variables(assignment: Assignment, local_rank: int, host: str, port: str) -> dict[str, str]:

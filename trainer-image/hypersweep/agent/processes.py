@@ -22,6 +22,7 @@ class Request(NamedTuple):
     output: int
     on_start: Callable[[int], None]
     on_exit: Callable[[int | None], None]
+    folder: str = "."
 
 
 class Children:
@@ -38,6 +39,7 @@ class Children:
             process = subprocess.Popen(
                 request.command,
                 env=request.environment,
+                cwd=request.folder,
                 stdin=stdin,
                 stdout=request.output,
                 stderr=request.output,

@@ -51,7 +51,7 @@ class WarmParent:
             "program": program,
             "command": request.command,
             "environment": request.environment,
-            "folder": os.getcwd(),
+            "folder": os.path.abspath(request.folder),
         }
         line = json.dumps(message).encode() + b"\n"
         connection = socket.socket(socket.AF_UNIX)

@@ -1,0 +1,76 @@
+"""Reads a command line or a shell script, for the programs that it starts."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_SHELL = re.compile(r"(?:ba|da|a|z|k)?sh|source|\.")
+_PYTHON = re.compile(r"python[\d.]*")
+# These start the program that a later word names, and read no parameter themselves.
+_LAUNCHER = re.compile(
+    r"env|exec|time|timeout|nice|nohup|stdbuf|taskset|numactl|xvfb-run|uv|poetry|pipenv|pixi|conda|(?:micro)?mamba"
+    r"|torchrun|accelerate|deepspeed|horovodrun|mpirun|mpiexec|srun"
+)
+_LAUNCHER_MODULE = re.compile(r"torch\.distributed\.(?:run|launch)|accelerate\.commands\.\w+|cProfile")
+_CHORE = re.compile(
+    r"cd|set|export|unset|echo|printf|mkdir|cp|mv|rm|ln|ls|cat|tee|touch|sleep|wait|exit|true|false|test|\[\[?|tar"
+    r"|unzip|chmod|ulimit|trap|shift|fi|done|for|pwd|date|dirname|nvidia-smi|pip[\d.]*"
+)
+_KEYWORDS = ("if", "then", "elif", "else", "do", "while", "!", "{", "}")
+_TOKEN = re.compile(
+    r"""#.*|\d*[<>]+&?\s*[^\s;&|()]*|((?:\$\([^()]*\)|\\.|"[^"]*"|'[^']*'|[^\s;&|<>()])+)|([\n;&|()])"""
+)
+_QUOTED = re.compile(r""""([^"]*)"|'([^']*)'""")
+_ASSIGNMENT = re.compile(r"\w+=")
+
+
+class Call(NamedTuple):
+    """What a command starts. `kind` is `script`, `module`, `python` or `shell` (for -c), `chore` or `program`."""
+
+    kind: str
+    target: str
+
+
+def split_script(script: str) -> list[list[str]]:
+    """The words of each simple command, without quotes and redirections. Variables are not expanded."""
+    commands: list[list[str]] = [[]]
+    for word, separator in _TOKEN.findall(script.replace("\\\n", " ")):
+        if separator:
+            commands.append([])
+        elif word and (commands[-1] or word not in _KEYWORDS):
+            commands[-1].append(_QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or "", word))
+    return [words for words in commands if words]
+
+
+def call_of(words: Sequence[str]) -> Call:
+    """Looks through launchers: `env A=1 torchrun --nproc-per-node 2 train.py` starts the script train.py."""
+    words = list(words)
+    while words and _ASSIGNMENT.match(words[0]):
+        del words[0]
+    head = os.path.basename(words[0]) if words else "true"
+    if _CHORE.fullmatch(head):
+        return Call("chore", head)
+    is_shell, is_python = _SHELL.fullmatch(head), _PYTHON.fullmatch(head)
+    if not (is_shell or is_python or _LAUNCHER.fullmatch(head)):
+        return Call("program", words[0])
+    for index, word in enumerate(words[1:], 1):
+        following = words[index + 1] if index + 1 < len(words) else ""
+        if (is_shell or is_python) and re.fullmatch(r"-[a-zA-Z]*c" + ("[a-z]*" if is_shell else ""), word):
+            return Call("shell" if is_shell else "python", following)
+        if not is_shell and re.fullmatch(r"-[uBOsE]*m|--module", word):
+            if _LAUNCHER_MODULE.fullmatch(following):
+                return call_of(["torchrun", *words[index + 2 :]])
+            return Call("chore" if following == "pip" else "module", following)
+        if word.startswith("-") or _ASSIGNMENT.match(word):
+            continue
+        if is_shell or is_python:
+            if not re.fullmatch(r"-[WX]|-[a-z]*o", words[index - 1]):
+                return Call("script", word)
+        elif word.endswith((".py", ".sh")):
+            return Call("script", word)
+        elif any(each.fullmatch(os.path.basename(word)) for each in (_SHELL, _PYTHON)) and word != ".":
+            return call_of(words[index:])
+    return Call("program", next((word for word in words[1:] if word.startswith("./")), words[0]))
