@@ -113,17 +113,25 @@ def _is_shell_script(command: Sequence[str], index: int) -> bool:
 
 
 def _argument_lists(params: Mapping[str, Any]) -> dict[str, list[str]]:
-    flags = [(flag_of(name), value) for name, value in params.items()]
     keys = [(name.lstrip("-"), value) for name, value in params.items()]
+    printed = {name: str(value) if isinstance(value, (list, dict)) else value for name, value in params.items()}
     return {
-        "flags": [word for flag, value in flags for word in as_flag(flag, value)],
+        "flags": [word for name, value in params.items() for word in as_flag(flag_of(name), value)],
         "args_hydra": [f"{key}={as_hydra(value)}" for key, value in keys],
+        "args_append_hydra": [f"+{key}={as_wandb_hydra(value)}" for key, value in keys],
+        "args_override_hydra": [f"++{key}={as_wandb_hydra(value)}" for key, value in keys],
+        **_wandb_lists(params),
+        **{f"{macro}:python": words for macro, words in _wandb_lists(printed).items()},
+    }
+
+
+def _wandb_lists(params: Mapping[str, Any]) -> dict[str, list[str]]:
+    flags = [(flag_of(name), value) for name, value in params.items()]
+    return {
         "args": [f"{flag}={as_text(value)}" for flag, value in flags],
-        "args_no_hyphens": [f"{key}={as_text(value)}" for key, value in keys],
+        "args_no_hyphens": [f"{name.lstrip('-')}={as_text(value)}" for name, value in params.items()],
         "args_no_equals": [word for flag, value in flags for word in (flag, as_word(value))],
         "args_no_boolean_flags": [
             flag if value is True else f"{flag}={as_text(value)}" for flag, value in flags if value is not False
         ],
-        "args_append_hydra": [f"+{key}={as_wandb_hydra(value)}" for key, value in keys],
-        "args_override_hydra": [f"++{key}={as_wandb_hydra(value)}" for key, value in keys],
     }
