@@ -39,6 +39,8 @@ GOOD = {
     "open-normal": lr(type="float", distribution="normal", mean=0, stddev=1, log=True),
     "beta": lr(**FLOAT, distribution="beta", alpha=1, beta=2),
     "start": {"search": {"startFrom": [{"lr": 0.5}, {"opt": "adam"}]}},
+    "quoted-where-untyped": {**lr(type="int", values=["8", "16"]), "search": {"startFrom": [{"lr": "16"}]}},
+    "group-and-key": {"parameters": {"opt": CHOICE, "opt.lr": FLOAT}},
     "max-above-total": sized(1, 64),
     "share": sized(0.5, 2, policy="fluid"),
     "wide": sized(4, 8, perNode=2, allocationGrid=4, scaling=[{"size": 2, "speedup": 1.5}]),
@@ -63,6 +65,7 @@ REFUSED_BY_BOTH = {
     "no-objective": ({"objective": None}, "spec.objective"),
     "unknown-word": ({"search": {"algorithm": "bayes"}}, "spec.search.algorithm"),
     "quoted-number": ({"budget": {"trials": "5"}}, "spec.budget.trials"),
+    "quoted-bound": (lr(type="float", min="1e-4", max=1), "spec.parameters.lr.min"),
     "boolean-count": ({"budget": {"trials": True}}, "spec.budget.trials"),
     "no-trials": ({"budget": {"trials": 0}}, "spec.budget.trials"),
     "no-hours": ({"budget": {"gpuHours": 0}}, "spec.budget.gpuHours"),
@@ -135,6 +138,7 @@ REFUSED_BY_PARSING = {
     "long-name": ({"parameters": {"a" * 129: FLOAT}}, "the limit is 128"),
     "inexact-int": (lr(type="int", min=0, max=1e18), "spec.parameters.lr.max"),
     "overflow": (lr(type="float", distribution="normal", mean=1000, stddev=1, log=True), "would overflow"),
+    "equal-values": (lr(values=[1.1, 2, 1.1]), "spec.parameters.lr.values has 1.1 twice"),
     "weights": (lr(values=[1, 2], weights=[1]), "spec.parameters.lr.weights"),
     "start-outside": ({"search": {"startFrom": [{"lr": 2}]}}, "startFrom[0].lr is 2"),
     "start-unlisted": ({"search": {"startFrom": [{}, {"opt": "lion"}]}}, 'startFrom[1].opt is "lion"'),
@@ -170,19 +174,27 @@ REFUSED_EDITS = {
     "spec.folds": {"folds": 2},
 }
 
-# Scalars as typed, and what kubectl makes of each.
+# Scalars as typed, and the value that each is, here and to kubectl.
 SCALARS = {
-    **{"1e-4": 0.0001, "1E3": 1000, "+.5e1": 5, "1.": 1, "1_0.5": 10.5, "1_000": 1000, "09": 9},
-    **{"010": 8, "0o10": 8, "0x1F": 31, "-0b11": -3, "!!float 1": 1, '!!int "3"': 3, "!!str 1": "1", "'1'": "1"},
-    **{"y": True, "N": False, "yes": True, "On": True, "OFF": False, "~": None, "Null": None},
+    **{"1e-4": 0.0001, "1E3": 1000.0, "+.5e1": 5.0, "2.": 2.0, "0.10": 0.1, "7.00": 7.0},
+    **{"!!str 1": "1", "'010'": "010", '"no"': "no", "true": True, "False": False, "~": None},
     **{text: text for text in ("yEs", "None", "1:30", "2030-01-31", "2030-01-31T08:00:00Z", "1e999", "_1", "=", "1e")},
 }
+RESPELLED = {
+    **{"no": False, "y": True, "On": True, "OFF": False, "010": 8, "09": 9, "0o10": 8, "0x1F": 31, "-0b11": -3},
+    **{
+        "3.10": 3.1,
+        "64_32": 6432,
+        "128_256": 128256,
+        "1234e56": 1.234e59,
+        "12345678901234567890": 1.2345678901234567e19,
+    },
+}
 STRUCTURES = {
-    "{1: a, y: b, 1.5: c}": {"1": "a", "true": "b", "1.5": "c"},
-    "{a: 1, a: 2}": {"a": 2},
-    "{a: null, b: [null, {c: null}]}": {"b": [None, {}]},
-    "{p: 0, <<: &first {p: 1, q: 1}}": {"p": 1, "q": 1},
-    "{<<: [*first, {p: 2, r: 2}], q: 5}": {"p": 1, "r": 2, "q": 5},
+    "{1: a, 1.5: c}": {"1": "a", "1.5": "c"},
+    "[10_000, null]": [10000, None],
+    "{<<: &first {p: 1, q: 1}, p: 0}": {"p": 0, "q": 1},
+    "{<<: [*first, {p: 2, r: 2}], q: 5}": {"p": 1, "q": 5, "r": 2},
 }
 TYPED = """
 apiVersion: hypersweep.dev/v1alpha1

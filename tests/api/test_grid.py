@@ -26,7 +26,7 @@ def points(parameters):
         ({"type": "int", "min": 1, "max": 8, "step": 3}, [1, 4, 7]),
         ({"type": "int", "min": -1, "max": 1}, [-1, 0, 1]),
         ({"type": "float", "min": 2, "max": 2}, [2.0]),
-        ({"values": [1, 1.0, True, [1], [1]]}, [1, True, [1]]),
+        ({"values": [1, 1, True, [1], [1]]}, [1, True, [1]]),
         ({"values": ["a", "b"], "weights": [0, 1]}, ["b"]),
         ({"value": False}, [False]),
     ],

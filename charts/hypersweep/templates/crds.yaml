@@ -104,7 +104,7 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Required for a range. On values or value, it keeps 1.0 from becoming 1.
+                      description: Required for a range. On values or value, it gives every number that type, quoted or not.
                       type: string
                       enum:
                       - float

@@ -6,7 +6,7 @@ expands aliases without bound. So values are built here, from its parser's event
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,13 +14,13 @@ import yaml
 
 from hypersweep_operator.api import limits
 from hypersweep_operator.api.base import ManifestError
-from hypersweep_operator.api.wording import plain, shown
+from hypersweep_operator.api.wording import Location, plain, shown
 
 _WORDS: dict[str, Any] = {
     spelling: value
     for value, words in (
-        (True, "true yes on"),
-        (False, "false no off"),
+        (True, "true yes on y"),
+        (False, "false no off n"),
         (None, "null ~"),
         (math.inf, ".inf +.inf"),
         (-math.inf, "-.inf"),
@@ -28,7 +28,6 @@ _WORDS: dict[str, Any] = {
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
 } | {"": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan}
-_LETTERS = {"y": True, "Y": True, "n": False, "N": False}
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _MENDS = {
@@ -37,6 +36,15 @@ _MENDS = {
     "\N{NO-BREAK SPACE}".encode(): "replace the no-break spaces, which text from a web page often has",
 }
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+
+
+class Unquoted(str):
+    """A scalar as it was typed. What it stands for depends on which tool the file is for."""
+
+    line: int
+
+
+Scalars = Callable[[Unquoted, Location], Any]
 
 
 @dataclass
@@ -53,11 +61,16 @@ class _Node:
     height: int = 0
 
 
-def read_documents(data: bytes, *, letters_are_booleans: bool = True) -> Documents:
-    """The documents that are not empty, with the items of a `kind: List` in its place."""
+def read_documents(data: bytes) -> Documents:
+    """The documents of a file, as kubectl reads them."""
+    return Documents([resolved(tree, lambda text, _: kubectl_scalar(text)) for tree in read_trees(data)])
+
+
+def read_trees(data: bytes) -> list[Any]:
+    """The documents that are not empty, with the items of a `kind: List` in its place. Scalars are still text."""
     if len(data) > limits.FILE_BYTES:
         raise ManifestError(f"The file is larger than {limits.FILE_BYTES // 2**20} MiB: keep data out of it.")
-    builder = _Builder(yaml.parse(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), letters_are_booleans)
+    builder = _Builder(yaml.parse(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     try:
         return builder.documents()
     except yaml.MarkedYAMLError as error:
@@ -69,9 +82,36 @@ def read_documents(data: bytes, *, letters_are_booleans: bool = True) -> Documen
         raise ManifestError(f"Byte {error.position} is not text ({error.reason}): save the file as UTF-8.") from None
 
 
+def resolved(tree: Any, scalar: Scalars, location: Location = ()) -> Any:
+    """The tree with what `scalar` makes of each unquoted key and value."""
+    if isinstance(tree, list):
+        return [resolved(item, scalar, (*location, index)) for index, item in enumerate(tree)]
+    if not isinstance(tree, dict):
+        return scalar(tree, location) if isinstance(tree, Unquoted) else tree
+    mapping = {}
+    for key, item in tree.items():
+        name = resolved(key, scalar, (*location, str(key)))
+        name = str(name).lower() if isinstance(name, bool) else str(name)
+        if name in mapping:
+            line = next(each.line for each in (key, *tree) if isinstance(each, Unquoted))
+            raise ManifestError(f"Line {line}: YAML reads two keys here as {plain(name)}: put them in quotes.")
+        mapping[name] = resolved(item, scalar, (*location, str(key)))
+    return mapping
+
+
+def kubectl_scalar(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    digits = text if text.startswith(("_", "._")) else text.replace("_", "")
+    if (match := _INTEGER.fullmatch(digits)) and len(digits) <= 67:
+        number = int(digits, 8 if match["octal"] else 0)
+        return number if -(2**63) <= number < 2**63 else float(number)
+    return float(digits) if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)) else str(text)
+
+
 def write_document(value: Any) -> str:
-    """YAML that kubectl and PyYAML both read back as the value."""
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120)
+    """YAML that kubectl and PyYAML both read back as the value. It is to be saved as UTF-8."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120, allow_unicode=True)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -79,34 +119,36 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        ambiguous = not isinstance(_scalar(text, _WORDS | _LETTERS), str)
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if ambiguous else None)
+        ambiguous = not isinstance(kubectl_scalar(text), str)
+        # Only double quotes can hold escapes, which keep line breaks and control characters out of the file.
+        style = '"' if not text.isprintable() else "'" if ambiguous else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 class _Builder:
-    def __init__(self, events: Iterator[yaml.Event], letters_are_booleans: bool) -> None:
+    def __init__(self, events: Iterator[yaml.Event]) -> None:
         self._events = events
-        self._words = _WORDS | _LETTERS if letters_are_booleans else _WORDS
         self._anchors: dict[str, _Node] = {}
         self._nodes = self._aliased = 0
-        self._found = Documents()
 
-    def documents(self) -> Documents:
+    def documents(self) -> list[Any]:
+        found = []
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 self._anchors.clear()
                 value = self._node(next(self._events), 0).value
                 if isinstance(value, dict) and value.get("kind") == "List" and isinstance(value.get("items"), list):
-                    self._found.values += value["items"]
-                elif value is not None:
-                    self._found.values.append(value)
-        return self._found
+                    found += value["items"]
+                elif not _is_null(value):
+                    found.append(value)
+        return found
 
     def _node(self, event: Any, depth: int) -> _Node:
         self._nodes += 1
+        line = event.start_mark.line + 1
         if self._nodes > limits.FILE_VALUES:
             raise _error(event.start_mark, f"the file has more than {limits.FILE_VALUES:,} values: keep data out of it")
         node = self._alias(event) if isinstance(event, yaml.AliasEvent) else None
@@ -115,8 +157,11 @@ class _Builder:
         if node:
             return node
         if isinstance(event, yaml.ScalarEvent):
-            typed = event.tag in _TYPED or (event.tag is None and not event.style)
-            node = _Node(_scalar(event.value, self._words) if typed else event.value, len(event.value) + 2)
+            text = event.value
+            if event.tag in _TYPED or (event.tag is None and not event.style):
+                text = Unquoted(text)
+                text.line = line
+            node = _Node(text, len(text) + 2)
         else:
             children = [(each, self._node(each, depth + 1)) for each in self._until_end()]
             is_list = isinstance(event, yaml.SequenceStartEvent)
@@ -143,35 +188,30 @@ class _Builder:
 
     def _mapping(self, children: list[tuple[Any, _Node]]) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        written = set()
+        lines: dict[str, int] = {}
         for (event, key), (_, node) in zip(children[::2], children[1::2], strict=True):
-            if key.value == "<<" and not getattr(event, "style", None):
+            if key.value == "<<" and isinstance(key.value, Unquoted):
                 sources = node.value if isinstance(node.value, list) else [node.value]
                 if not all(isinstance(source, dict) for source in sources):
                     raise _error(event.start_mark, "<< needs a mapping or a list of them, such as <<: *defaults")
-                # Unlike the YAML standard, kubectl lets a merge replace the keys that are written above it.
                 for source in reversed(sources):
+                    # In the YAML standard the written key wins, and in kubectl the merge that follows it.
+                    if name := next((name for name in source if name in lines and source[name] != mapping[name]), None):
+                        raise _error(event.start_mark, f"<< would replace {plain(name)} above it: put << first")
                     mapping.update(source)
                 continue
-            if key.value is None or isinstance(key.value, list | dict):
+            if _is_null(key.value) or isinstance(key.value, list | dict):
                 raise _error(event.start_mark, f"{shown(key.value)} cannot be a key: quote it, or fill in the template")
-            name = str(key.value).lower() if isinstance(key.value, bool) else str(key.value)
-            if name in written:
-                line = event.start_mark.line + 1
-                self._found.warnings.append(f"Line {line}: {plain(name)} is given twice, and only the last counts.")
-            written.add(name)
-            mapping[name] = node.value
+            if key.value in lines:
+                twice = f"{plain(key.value)} is given twice, first on line {lines[key.value]}: keep one"
+                raise _error(event.start_mark, twice)
+            lines[key.value] = event.start_mark.line + 1
+            mapping[key.value] = node.value
         return mapping
 
 
-def _scalar(text: str, words: dict[str, Any]) -> Any:
-    if text in words:
-        return words[text]
-    digits = text if text.startswith(("_", "._")) else text.replace("_", "")
-    if (match := _INTEGER.fullmatch(digits)) and len(digits) <= 67:
-        number = int(digits, 8 if match["octal"] else 0)
-        return number if -(2**63) <= number < 2**63 else float(number)
-    return float(digits) if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)) else text
+def _is_null(node: Any) -> bool:
+    return isinstance(node, Unquoted) and _WORDS.get(node, "") is None
 
 
 def _error(mark: Any, problem: str) -> ManifestError:

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from datetime import date
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -14,10 +14,19 @@ from hypersweep_operator.api import limits
 from hypersweep_operator.api.base import GROUP, FieldError, ManifestError, Model
 from hypersweep_operator.api.changes import check_change
 from hypersweep_operator.api.checks import find_problems
-from hypersweep_operator.api.documents import read_documents
+from hypersweep_operator.api.checks.space import repeated_values
+from hypersweep_operator.api.documents import read_trees
+from hypersweep_operator.api.respelling import read_sweep
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.api.status import SweepStatus
-from hypersweep_operator.api.wording import explain, path_of, shown
+from hypersweep_operator.api.values import (
+    as_stored,
+    is_inside_value,
+    restored,
+    values_annotation,
+    with_references_resolved,
+)
+from hypersweep_operator.api.wording import Location, explain, path_of, shown
 
 __all__ = ["HyperSweep", "ManifestError", "Metadata", "check_change", "load_manifests", "parse_manifest"]
 
@@ -67,6 +76,13 @@ class HyperSweep(Model):
     spec: SweepSpec
     status: SweepStatus | None = None
 
+    def for_api_server(self) -> Self:
+        """With the annotation that keeps the types of its values, if they need it."""
+        if not (needed := values_annotation(self.spec)):
+            return self
+        metadata = self.metadata.model_copy(update={"annotations": (self.metadata.annotations or {}) | needed})
+        return self.model_copy(update={"metadata": metadata})
+
 
 def parse_manifest(document: Mapping[str, Any]) -> HyperSweep:
     """Raises ManifestError. Types are as strict as the API server's, and any status is left out."""
@@ -82,21 +98,27 @@ def parse_manifest(document: Mapping[str, Any]) -> HyperSweep:
         sweep = HyperSweep.model_validate_json(json.dumps(body), strict=True, by_name=False)
     except ValidationError as error:
         raise ManifestError(*(explain(each, HyperSweep) for each in error.errors()[:_MOST_PROBLEMS])) from None
-    if problems := list(islice(find_problems(sweep.spec), _MOST_PROBLEMS)):
+    # Only the API server gives an object a uid.
+    spec = restored(sweep.spec, sweep.metadata.annotations) if sweep.metadata.uid else sweep.spec
+    spec = with_references_resolved(spec)
+    # A sweep that has started cannot have its parameters mended, and must still take edits such as suspend.
+    has_started = isinstance(status := document.get("status"), Mapping) and "startTime" in status
+    repeats = () if has_started else repeated_values(spec)
+    if problems := list(islice(chain(repeats, find_problems(spec)), _MOST_PROBLEMS)):
         raise ManifestError(*problems)
-    return sweep
+    return sweep.model_copy(update={"spec": spec})
 
 
 def load_manifests(data: bytes) -> list[HyperSweep]:
     """The sweeps in a YAML or JSON file, in order. Raises ManifestError, also when there is none."""
-    documents = read_documents(data).values
+    documents = read_trees(data)
     ours = [each for each in documents if _is_sweep(each)]
     if not ours:
         raise ManifestError(_no_sweep(documents))
     sweeps, problems = [], list[str]()
     for number, document in enumerate(ours, 1):
         try:
-            sweeps.append(parse_manifest(document))
+            sweeps.append(parse_manifest(read_sweep(document)))
         except ManifestError as error:
             problems += [f"Sweep {number}: {line}" if len(ours) > 1 else line for line in error.problems]
     if problems:
@@ -118,18 +140,19 @@ def _no_sweep(documents: list[Any]) -> str:
     return "The file holds no document with kind: HyperSweep. `hypersweep init` prints one to start from."
 
 
-def _as_applied(value: Any, location: tuple[str | int, ...]) -> Any:
-    """The value as `kubectl apply` stores it: a key set to null is absent, and 1.0 is 1."""
+def _as_applied(value: Any, location: Location) -> Any:
+    """The value as `kubectl apply` stores it: a key set to null is absent, and 1.0 is 1. Trials' values are kept."""
     if len(location) > limits.NESTING:
         raise ManifestError(f"{path_of(location[:6])} is nested more than {limits.NESTING} deep: flatten it.")
     if isinstance(value, Mapping):
-        return {str(key): _as_applied(item, (*location, str(key))) for key, item in value.items() if item is not None}
+        fields = {str(key): _as_applied(item, (*location, str(key))) for key, item in value.items()}
+        return {key: item for key, item in fields.items() if item is not None or is_inside_value((*location, key))}
     if isinstance(value, list | tuple):
         return [_as_applied(item, (*location, index)) for index, item in enumerate(value)]
     if isinstance(value, float):
         if not math.isfinite(value):
             raise ManifestError(f"{path_of(location)} is {value}, which Kubernetes cannot store: use a finite number.")
-        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+        return value if is_inside_value(location) else as_stored(value)
     if isinstance(value, date):
         return value.isoformat()
     if value is None or isinstance(value, str | int):

@@ -15,7 +15,7 @@ class Parameter(Model):
     """A range (type, min, max), a choice (values) or a constant (value)."""
 
     type: Literal["float", "int"] | None = None
-    """Required for a range. On values or value, it keeps 1.0 from becoming 1."""
+    """Required for a range. On values or value, it gives every number that type, quoted or not."""
     min: float | None = None
     """The lowest value of a range, included."""
     max: float | None = None
@@ -50,9 +50,9 @@ class Parameter(Model):
         return None if listed is None else [self.cast(value) for value in listed]
 
     def cast(self, value: JsonValue) -> JsonValue:
-        """The value as a trial gets it. The API server stores 1.0 as 1, so only `type` can ask for a float."""
+        """The value as a trial gets it."""
         if self.type is None:
-            return _as_stored(value)
+            return _with_sorted_keys(value)
         if isinstance(value, list):
             return [self.cast(item) for item in value]
         if value is None:
@@ -123,11 +123,10 @@ def _number(value: JsonValue) -> int | float:
     return number
 
 
-def _as_stored(value: JsonValue) -> JsonValue:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return int(value)
+def _with_sorted_keys(value: JsonValue) -> JsonValue:
+    """The API server sorts them, and a local run must give its trials the same."""
     if isinstance(value, list):
-        return [_as_stored(item) for item in value]
+        return [_with_sorted_keys(item) for item in value]
     if isinstance(value, dict):
-        return {key: _as_stored(value[key]) for key in sorted(value)}
+        return {key: _with_sorted_keys(value[key]) for key in sorted(value)}
     return value

@@ -10,6 +10,9 @@ from pydantic_core import ErrorDetails
 
 from hypersweep_operator.api.base import FieldError
 
+Location = tuple[str | int, ...]
+"""A place in a document: the keys and indexes that lead to it."""
+
 _LONGEST = 80
 _EXPECTED = {
     "int": "a whole number",
@@ -77,7 +80,7 @@ def explain(error: ErrorDetails, root: type[BaseModel]) -> str:
 
 def _retype(kind: str, value: Any, location: Sequence[str | int]) -> str:
     if kind == "string_type" and not isinstance(value, list | dict):
-        is_duration = location[-1] in ("duration", "interval", "placementTimeout")
+        is_duration = location[-1] in ("duration", "interval", "placementTimeout", "timeout", "silence")
         return " with units, such as 90s, 30m or 1h30m" if is_duration else ": put it in quotes"
     if kind == "model_type" and location[-2:-1] == ("parameters",):
         return f": write {{{'values' if isinstance(value, list) else 'value'}: {shown(value)}}}"

@@ -17,19 +17,15 @@ _RUNGS_SHOWN = 10
 def validate(file: Annotated[Path, typer.Argument(help="A manifest, or - for standard input.")]) -> None:
     """Check a manifest and show its rungs."""
     from hypersweep_operator.api.checks.advice import advice
-    from hypersweep_operator.api.documents import read_documents
     from hypersweep_operator.api.manifest import load_manifests
     from hypersweep_operator.api.wording import plain
     from hypersweep_operator.cli.inputs import read_input
 
-    data = read_input(file)
-    for warning in read_documents(data).warnings:
-        typer.echo(f"warning: {warning}", err=True)
-    for sweep in load_manifests(data):
+    for sweep in load_manifests(read_input(file)):
         typer.echo(f"{sweep.metadata.name} is valid.")
         for label, text in _plan(sweep.spec):
             typer.echo(f"  {label:<11}{plain(text, 400)}")
-        for warning in advice(sweep.spec):
+        for warning in advice(sweep):
             typer.echo(f"warning: {warning}", err=True)
 
 

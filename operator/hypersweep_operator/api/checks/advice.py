@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.api.manifest import HyperSweep
+from hypersweep_operator.api.values import ANNOTATION, changed_by_kubernetes
+from hypersweep_operator.api.wording import plain, shown
 
 
-def advice(spec: SweepSpec) -> Iterator[str]:
+def advice(sweep: HyperSweep) -> Iterator[str]:
+    spec = sweep.spec
     pool, storage = spec.resources, spec.storage
     resizable = (pool.per_trial.max or 0) > pool.per_trial.min
     if not spec.container.get("image"):
@@ -26,3 +29,18 @@ def advice(spec: SweepSpec) -> Iterator[str]:
         yield "Only objective.target ends this sweep, so it runs for ever if that is out of reach."
     if spec.budget.deadline is not None and spec.budget.deadline <= datetime.now(UTC):
         yield f"spec.budget.deadline is {spec.budget.deadline.isoformat()}, which has passed, so no trial will start."
+    yield from _lost_by_kubectl(sweep)
+
+
+def _lost_by_kubectl(sweep: HyperSweep) -> Iterator[str]:
+    for name, changed in changed_by_kubernetes(sweep.spec, sweep.metadata.annotations).items():
+        values = sweep.spec.parameters[name].choices or []
+        # A share of 0.0 and a count of 0 are both nothing, so [0, 0.1] is safe.
+        if any(value != 0 and repr(value) != repr(after) for value, after in zip(values, changed, strict=True)):
+            yield (
+                f"After kubectl apply, the values of {plain(name)} would be {shown(changed)}. To keep them as written, "
+                f"add to metadata.annotations: {ANNOTATION}: '{shown({name: values})}'"
+            )
+    for index, start in enumerate(sweep.spec.search.start_from):
+        if None in start.values():
+            yield f"kubectl apply would drop the null in spec.search.startFrom[{index}]: use client.submit to keep it."

@@ -1,7 +1,7 @@
 """The search space as a whole: names, conditions, starting points and the grid."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import chain
 
 from pydantic import JsonValue
@@ -37,6 +37,22 @@ def space_problems(spec: SweepSpec) -> Iterator[str]:
             yield f"spec.search.startFrom[{index}].{problem}"
 
 
+def repeated_values(spec: SweepSpec) -> Iterator[str]:
+    """After `kubectl apply`, two equal values are all that shows of a list such as [1.10, 1.1]."""
+    for name, parameter in spec.parameters.items():
+        seen: dict[Hashable, JsonValue] = {}
+        for value in parameter.choices or ():
+            if (key := value_key(value)) in seen:
+                both = dict.fromkeys(map(shown, (seen[key], value)))
+                repeat = f"{shown(value)} twice" if len(both) == 1 else f"{' and '.join(both)}, which are equal"
+                yield (
+                    f"spec.parameters.{plain(name)}.values has {repeat}: keep one or, if the script must tell them "
+                    'apart, put each in quotes, as in ["1.10", "1.1"]. To try a value more often, use weights.'
+                )
+                break
+            seen[key] = value
+
+
 def _name(name: str, parameters: dict[str, Parameter]) -> Iterator[str]:
     parts = name.split(".")
     if len(name) > limits.PARAMETER_NAME_LENGTH:
@@ -47,8 +63,13 @@ def _name(name: str, parameters: dict[str, Parameter]) -> Iterator[str]:
         yield f" is named {shown(name)}, but a name has text around each dot, and no braces or control characters."
     else:
         for group in (".".join(parts[:end]) for end in range(1, len(parts))):
-            if group in parameters:
-                yield f" nests under {plain(group)}, which is itself a parameter: rename one of them."
+            if group in parameters and not _can_hold_keys(parameters[group]):
+                yield f" nests under {plain(group)}, a parameter that is neither text nor a mapping: rename one."
+
+
+def _can_hold_keys(parameter: Parameter) -> bool:
+    """A mapping can, and so can the name of an option in a Hydra group, such as adam for optimizer."""
+    return any(isinstance(value, str | dict) for value in parameter.choices or ())
 
 
 def _bounds(parameter: Parameter) -> Iterator[str]:
