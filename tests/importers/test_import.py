@@ -51,6 +51,12 @@ def test_guides_file_imports_to_the_guides_manifest(source, options, expected):
     assert load_manifests(result.stdout_bytes) == load_manifests(expected.encode())
 
 
+def test_text_outside_ascii_is_printed_as_it_was_written():
+    source = KATIB.replace("accuracy", "précision").replace("name: mnist", "name: été").encode()
+    printed = CliRunner(charset="ascii").invoke(app, ["import", "-"], input=source, catch_exceptions=False).stdout_bytes
+    assert "{metric: précision,".encode() in printed and b"{name: ete}" in printed
+
+
 def run_sample(folder, source):
     """The learning rate of each epoch that the sample trained."""
     rates = []

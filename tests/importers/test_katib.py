@@ -1,8 +1,10 @@
 import json
 import math
+import subprocess
 
 import pytest
 
+from hypersweep.agent.macros import Macros
 from hypersweep_operator.api.base import ManifestError
 from tests.importers.sources import imported, job, katib, pod, replicated, settings, trainer
 
@@ -79,6 +81,46 @@ def test_command_that_needs_katibs_shell_gets_one(container, command):
     assert trainer(imported(katib(job(pod(**container))))[0])["command"] == command
 
 
+@pytest.mark.parametrize("value", ["--a --b=1", "--name 'two words'", "", "--plain"])
+@pytest.mark.parametrize(
+    "command",
+    [["printf", "'[%s]'", "x", "${trialParameters.rate}"], ["sh", "-c", "printf '[%s]' '${trialParameters.rate}' y"]],
+)
+def test_value_is_split_into_words_as_katibs_shell_split_it(command, value):
+    spec, _ = imported(katib(job(pod(command=command)), kind="categorical", space={"list": [value, "z"]}))
+    script = " ".join(command[2:] if command[0] == "sh" else command).replace("${trialParameters.rate}", value)
+    ours = Macros({"--x": value}, {}).command(trainer(spec)["command"])
+    assert subprocess.check_output(ours) == subprocess.check_output(["sh", "-c", script])
+
+
+def test_unquoted_choices_and_arguments_stay_as_they_were_typed():
+    file = json.dumps(katib(job(pod(args=["ARGS"])), kind="categorical", space={"list": ["LIST"]}))
+    spec, _ = imported(file.replace('"LIST"', "no, 3.10, 010").replace('"ARGS"', "1e-4, on"))
+    assert (spec["parameters"]["--x"]["values"], trainer(spec)["command"][3:]) == (
+        ["no", "3.10", "010"],
+        ["1e-4", "on"],
+    )
+
+
+def test_stepped_range_takes_the_multiples_that_katib_rounded_to():
+    spec, _ = imported(katib(kind="int", space={"min": "10", "max": "50", "step": "8"}))
+    assert spec["parameters"]["--x"] == {"type": "int", "min": 8, "max": 48, "step": 8}
+
+
+def test_jobs_deadline_limits_each_trial():
+    assert imported(katib(job(activeDeadlineSeconds=90)))[0]["failures"] == {"timeout": "90s"}
+    trial = replicated("PyTorchJob", pod(), 0)
+    trial["spec"]["runPolicy"] = {"activeDeadlineSeconds": 600}
+    assert imported(katib(trial))[0]["failures"] == {"timeout": "600s"}
+
+
+def test_workers_that_run_another_program_are_refused():
+    trial = replicated("PyTorchJob", pod(resources={"limits": {GPU: 1}}), 1)
+    trial["spec"]["pytorchReplicaSpecs"]["Worker"]["template"] = pod(args=["--other"])
+    with pytest.raises(ManifestError, match=r"Worker\.template has another image, command or env"):
+        imported(katib(trial))
+
+
 def test_memory_and_cpu_become_the_amounts_for_one_gpu():
     resources = {"limits": {GPU: 4, "cpu": "6", "memory": "8Gi"}}
     spec, _ = imported(katib(job(pod(resources=resources)), parallelTrialCount=2))
@@ -131,12 +173,12 @@ def test_template_is_read_from_a_config_map_in_the_same_file():
 
 def test_everything_dropped_or_replaced_is_named():
     file = katib(
-        job(activeDeadlineSeconds=9), algorithm=settings("cmaes", sigma="1"), resumePolicy="FromVolume", novel=1
+        job(ttlSecondsAfterFinished=9), algorithm=settings("cmaes", sigma="1"), resumePolicy="FromVolume", novel=1
     )
     warnings = imported(file)[1]
     assert [
         word
-        for word in ("activeDeadlineSeconds", "cmaes", "sigma", "resumePolicy", "spec.novel")
+        for word in ("ttlSecondsAfterFinished", "cmaes", "sigma", "resumePolicy", "spec.novel")
         if word not in warnings
     ] == []
 
@@ -151,6 +193,9 @@ def test_everything_dropped_or_replaced_is_named():
         (katib(objective=strategy("min")), "metricStrategies.acc"),
         (katib({"kind": "Workflow", "spec": {}}), "Workflow"),
         (katib(replicated("TFJob", pod(), 1)), "TFJob"),
+        (katib(replicated("PyTorchJob", pod(), 1)), "another global batch"),
+        (katib(kind="categorical", space={"list": ['"a b"']}), "single quotes only"),
+        (katib(metricsCollectorSpec=collector("StdOut", filter={"metricsFormat": ["(a)", "(b)"]})), "several patterns"),
         (katib(job(parallelism=2)), "parallelism"),
         (katib(job(pod(command=None))), "command is missing"),
         (katib(job(pod(image="a:${trialParameters.rate}"))), "give it a fixed value"),

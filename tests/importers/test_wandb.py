@@ -7,6 +7,10 @@ import pytest
 
 from hypersweep.agent.macros import Macros
 from hypersweep_operator.api.base import ManifestError
+from hypersweep_operator.api.documents import write_document
+from hypersweep_operator.api.manifest import load_manifests
+from hypersweep_operator.cli.importers.convert import convert
+from hypersweep_operator.cli.importers.source import Options
 from tests.importers.sources import imported, trainer, wandb
 
 FLOAT, INT, LOG = {"type": "float"}, {"type": "int"}, {"log": True}
@@ -86,9 +90,40 @@ def test_environment_variable_reaches_the_script_as_one_word():
     assert subprocess.check_output(command, env=os.environ | {"DATA": "c d"}) == b"[--in=c d/it's][--x=a b]"
 
 
-def test_script_that_would_ignore_its_parameters_is_warned_of_loudly():
-    assert "EVERY TRIAL WILL BE THE SAME" in imported(wandb(command=["python3", "a.py"]))[1]
-    assert "EVERY TRIAL" not in imported(wandb())[1]
+def arguments(text, macro):
+    """What the script gets in the first trial of a file with these parameters."""
+    file = f"{{program: a.py, method: grid, metric: {{name: loss}}, command: [a, '{macro}'], parameters: {text}}}"
+    spec = load_manifests(write_document(convert(file.encode(), Options()).manifests[0]).encode())[0].spec
+    return Macros({name: each.choices[0] for name, each in spec.parameters.items()}, {}).command(spec.command)[1:]
+
+
+@pytest.mark.parametrize(
+    ("text", "macro", "expected"),
+    [
+        ("{a: {values: [2.0, auto]}, b: {values: [1, 0.5]}}", "${args}", ["--a=2.0", "--b=1"]),
+        ("{a: {value: 09}, b: {value: 010}, c: {value: no}}", "${args}", ["--a=09", "--b=8", "--c=False"]),
+        ("{a: {value: [x, true]}, b: {value: {k: null}}}", "${args}", ["--a=['x', True]", "--b={'k': None}"]),
+        ("{a: {value: [1, 2]}, b: {value: true}}", "${args_no_boolean_flags}", ["--a=[1, 2]", "--b"]),
+        (
+            "{a: {parameters: {b: {value: x}, c: {parameters: {d: {value: null}}}}}, e: {value: 1}}",
+            "${args_no_equals}",
+            ["--a", "{'b': 'x', 'c': {'d': None}}", "--e", "1"],
+        ),
+    ],
+)
+def test_script_gets_the_arguments_that_wandb_gave_it(text, macro, expected):
+    assert arguments(text, macro) == expected
+
+
+def test_types_that_kubectl_would_lose_are_kept_in_an_annotation():
+    file = wandb(parameters={"a": {"values": ["auto", 2.0]}, "b": {"values": ["auto", 0.5, 1.0]}})
+    metadata = convert(json.dumps(file).encode(), Options()).manifests[0]["metadata"]
+    assert metadata["annotations"] == {"hypersweep.dev/values": '{"a": ["auto", 2.0]}'}
+
+
+@pytest.mark.parametrize("words", [["--title=two words"], ["--title", "run -x"], ["--extra=--a --b"], ["my data"]])
+def test_one_argument_may_hold_spaces(words):
+    assert trainer(imported(wandb(command=["a", *words, "${args}"]))[0])["command"] == ["a", *words, "${args}"]
 
 
 def test_what_the_file_lacks_is_asked_for_until_it_is_given():
@@ -105,6 +140,13 @@ def test_what_the_file_lacks_is_asked_for_until_it_is_given():
     ("fields", "named"),
     [
         ({"method": "custom"}, "custom"),
+        ({"command": ["python3", "a.py"]}, "every trial would be the same"),
+        ({"command": ["a", "--fast", "--size=3 --deep", "${args}"]}, '"--size=3 --deep" in one item'),
+        ({"command": ["a", "--size 3", "${args}"]}, "as one word"),
+        ({"command": ["python -u", "a.py", "${args}"]}, "as one word"),
+        ({"command": ["a", "${args_json}"], "parameters": {"b.c": {"value": 1}}}, "b.c would become nested"),
+        ({"parameters": {"a": {"parameters": {"b": {"values": ["x", 1]}}}}}, "a.b in a nested group"),
+        ({"parameters": {"a": {"parameters": {"b": {"value": [True]}}}}}, "inside a value of a.b"),
         ({"program": None}, "--program"),
         ({"metric": None}, "--metric"),
         ({"metrics": [{"name": "a"}, {"name": "b"}]}, "several objectives"),

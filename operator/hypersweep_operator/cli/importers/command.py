@@ -28,6 +28,7 @@ def import_file(
 
     options = Options(image, name, program, metric, direction, trials, total, step_name)
     imported = convert(read_input(file), options)
-    typer.echo("---\n".join(map(write_document, imported.manifests)), nl=False)
+    # As bytes, because a manifest is UTF-8 whatever the terminal is.
+    typer.echo("---\n".join(map(write_document, imported.manifests)).encode(), nl=False)
     for warning in imported.warnings:
         typer.echo(f"warning: {warning}", err=True)

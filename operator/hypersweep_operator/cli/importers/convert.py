@@ -1,15 +1,18 @@
 """Finds the sweeps in a file, and makes each into a manifest that is known to be valid."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
 from hypersweep_operator.api import limits
 from hypersweep_operator.api.base import API_VERSION, ManifestError
-from hypersweep_operator.api.documents import read_documents
+from hypersweep_operator.api.documents import read_trees, resolved
 from hypersweep_operator.api.manifest import parse_manifest
+from hypersweep_operator.api.values import values_annotation
 from hypersweep_operator.api.wording import shown
 from hypersweep_operator.cli.importers.katib import katib_spec
+from hypersweep_operator.cli.importers.scalars import katib_scalar, wandb_scalar
 from hypersweep_operator.cli.importers.source import Json, Options, Source, present
 from hypersweep_operator.cli.importers.wandb import wandb_spec
 
@@ -24,10 +27,9 @@ class Imported:
 
 def convert(data: bytes, options: Options) -> Imported:
     """Raises ManifestError for what cannot be converted."""
-    # W&B reads y and n as text, and in a Katib file they could only be meant as text.
-    found = read_documents(data, letters_are_booleans=False)
-    documents = [each for each in found.values if isinstance(each, dict)]
-    warnings, manifests = found.warnings, []
+    trees = [each for each in read_trees(data) if isinstance(each, dict)]
+    documents = [resolved(each, wandb_scalar if "parameters" in each else katib_scalar) for each in trees]
+    warnings, manifests = list[str](), []
     for document in documents:
         source = Source(document, "", warnings)
         kind = source.text("kind")
@@ -44,7 +46,7 @@ def convert(data: bytes, options: Options) -> Imported:
         spec = present(**_completed(spec, options, warnings))
         manifests.append({"apiVersion": API_VERSION, "kind": "HyperSweep", "metadata": metadata, "spec": spec})
         try:
-            parse_manifest(manifests[-1])
+            metadata |= present(annotations=values_annotation(parse_manifest(manifests[-1]).spec))
         except ManifestError as error:
             raise ManifestError(*(f"In the converted sweep, {line}" for line in error.problems)) from None
     if any(each.get("kind") == "HyperSweep" for each in documents) and not manifests:
@@ -83,7 +85,8 @@ def _katib_metadata(metadata: Source, options: Options) -> Json:
 
 
 def _name(source: Source, written: str, options: Options) -> str:
-    name = re.sub(r"[^a-z0-9]+", "-", written.lower())[: limits.NAME_LENGTH].strip("-") or "imported"
+    letters = "".join(each for each in unicodedata.normalize("NFKD", written) if not unicodedata.combining(each))
+    name = re.sub(r"[^a-z0-9]+", "-", letters.lower())[: limits.NAME_LENGTH].strip("-") or "imported"
     if written and name != written and not options.name:
         source.warn("name", f"becomes {name}, which Kubernetes allows: choose another with --name.")
     return options.name or name

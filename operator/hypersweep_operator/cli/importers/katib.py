@@ -62,7 +62,7 @@ def katib_spec(file: Source, documents: list[Json], options: Options) -> Json:
             perTrial={"min": pod.size} if pod.size > 1 else None,
             perNode=pod.per_node,
         ),
-        "failures": present(retries=job.retries, maxTrials=failed),
+        "failures": present(retries=job.retries, maxTrials=failed, timeout=job.seconds and f"{job.seconds}s"),
         "metrics": metrics,
         "launch": "perRank" if pod.per_rank else None,
         "template": pod.template,
@@ -144,9 +144,14 @@ def _pattern(source: Source, metric: str) -> str | None:
     patterns = [str(each) for each in source.items("metricsFormat")]
     if not patterns:
         return None
-    pattern = next((each for each in patterns if metric in each), patterns[0])
+    naming = patterns if len(patterns) == 1 else [each for each in patterns if metric in each]
+    if len(naming) != 1:
+        source.refuse(
+            "metricsFormat", f"lists several patterns, but a sweep has one: keep the one that finds {metric}."
+        )
     if len(patterns) > 1:
-        source.warn("metricsFormat", f"lists several patterns, but one is used: check that {pattern} finds {metric}.")
+        source.warn("metricsFormat", f"lists several patterns, and only the one that names {metric} is kept.")
+    pattern = naming[0]
     for go, python in _GO_TO_PYTHON.items():
         pattern = pattern.replace(go, python)
     try:

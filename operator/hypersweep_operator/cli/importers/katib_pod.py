@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+import shlex
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -129,16 +130,31 @@ def _command(container: Source, items: list[Any], parameters: Json) -> list[str]
     if any(isinstance(item, list | dict) for item in items):
         container.refuse("command", "has an item that is a list or a mapping: put it in quotes.")
     words = list(map(str, items))
-    for name, parameter in parameters.items():
-        spread = (value for value in parameter.get("values", ()) if not re.fullmatch(r"[^\s'\"$]+", str(value)))
-        if (value := next(spread, None)) is not None and any(f"${{params.{name}}}" in word for word in words):
-            container.warn("command", f"gets {name}, such as {shown(value)}, as it is: no shell splits or unquotes it.")
-    if posixpath.basename(words[0]) in ("sh", "bash") and len(words) > 1 and re.fullmatch(r"-[a-z]*c[a-z]*", words[1]):
-        return [*words[:2], " ".join(words[2:])] if words[0] in ("sh", "bash") and words[1] == "-c" else words
-    if "=" not in words[0] and all(word and _PLAIN_WORD.fullmatch(_OURS.sub("", word)) for word in words):
+    is_split = _has_shell_syntax(container, words, parameters)
+    if posixpath.basename(words[0]) in ("sh", "bash") and len(words) > 2 and re.fullmatch(r"-[a-z]*c[a-z]*", words[1]):
+        joined = words[0] in ("sh", "bash") and words[1] == "-c"
+        shell, script, rest = words[:2], " ".join(words[2:]) if joined else words[2], [] if joined else words[3:]
+    elif is_split or "=" in words[0] or not all(word and _PLAIN_WORD.fullmatch(_OURS.sub("", word)) for word in words):
+        container.warn("command", "relies on the shell that Katib ran it in, so it starts with sh -c.")
+        shell, script, rest = ["sh", "-c"], " ".join(words), []
+    else:
         return words
-    container.warn("command", "relies on the shell that Katib ran it in, so it now starts with sh -c.")
-    return ["sh", "-c", " ".join(words)]
+    # The agent quotes each value that it puts into a script, and eval has the shell read it as Katib's did.
+    return [*shell, f"eval {shlex.quote(script)}" if is_split else script, *rest]
+
+
+def _has_shell_syntax(container: Source, words: list[str], parameters: Json) -> bool:
+    """Whether a shell would split, unquote or drop some value in the command, such as "--flip --crop"."""
+    passed = [name for name in parameters if any(f"${{params.{name}}}" in word for word in words)]
+    values = [(name, str(value)) for name in passed for value in parameters[name].get("values", ())]
+    for name, value in values:
+        if set(value) & set('"\\'):
+            container.refuse(
+                "command",
+                f"gets {name}, such as {shown(value)}, whose double quotes and backslashes Katib read first as "
+                "part of the trial's template, and then in a shell: write the value with single quotes only.",
+            )
+    return not all(value and _PLAIN_WORD.fullmatch(value) for _, value in values)
 
 
 def _sized(source: Source, job: Job, template: Json) -> Pod:
@@ -169,8 +185,11 @@ def _sized(source: Source, job: Job, template: Json) -> Pod:
     if job.replicas == 1:
         return Pod(template, resource, size)
     if resource == "cpu":
-        job.source.warn("", f"has {job.replicas} replicas with no GPU, and becomes one process.")
-        return Pod(template, resource, size)
+        job.source.refuse(
+            "",
+            f"has {job.replicas} replicas with no GPU, but here such a trial is one process, which would train with "
+            "another global batch: give each replica a GPU, or keep one replica.",
+        )
     per_rank = not any(re.search(r"torchrun|torch\.distributed\.", word) for word in container["command"])
     job.source.warn("", f"becomes {job.replicas} pods of {size} {resource} each, in one process group.")
     return Pod(template, resource, size * job.replicas, per_node=size, per_rank=per_rank)

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from hypersweep_operator.api.wording import shown, suggest
+from hypersweep_operator.cli.importers.rounding import nearest_multiples
 from hypersweep_operator.cli.importers.source import Json, Source, present
 
 _TYPES = ("double", "int", "discrete", "categorical")
@@ -55,8 +56,9 @@ def _range(space: Source, kind: str, algorithm: str) -> Json:
         if step:
             space.warn("step", "is dropped, because Katib's bayesianoptimization ignores it.")
         step = None
-    if step and algorithm in ("random", "tpe") and Fraction(str(low)) % Fraction(str(step)):
-        space.warn("step", f"counts from min here, where Katib's {algorithm} rounds to multiples of it.")
+    if step and step > 0 and algorithm in ("random", "tpe") and Fraction(str(low)) % Fraction(str(step)):
+        low, high = nearest_multiples(low, high, step, log=distribution.startswith("log"))
+        space.warn("step", f"makes Katib's {algorithm} round to multiples of it, so it runs from {low:g} to {high:g}.")
     log = distribution.startswith("log")
     parameter = present(type="float" if kind == "double" else "int", min=low, max=high, step=step, log=log or None)
     if distribution in ("normal", "logNormal") and low < high and (low > 0 or not log):

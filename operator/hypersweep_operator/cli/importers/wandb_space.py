@@ -1,11 +1,10 @@
 """W&B's parameters and distributions."""
 
 import math
-from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
 
 from hypersweep_operator.api.wording import shown, suggest
+from hypersweep_operator.cli.importers.rounding import nearest_multiples
 from hypersweep_operator.cli.importers.source import Json, Source, present
 
 _ROUNDED = ("uniform", "log_uniform", "log_uniform_values", "normal", "log_normal", "beta")
@@ -21,9 +20,6 @@ def wandb_parameters(group: Source, *, grid: bool, prefix: str = "") -> Json:
             group.refuse(name, f"is {shown(written)}, but needs value, values, or min and max.")
         source = group.section(name)
         if "parameters" in source:
-            source.warn(
-                "", f"is a nested group, so ${{args}} passes its members one by one, as --{prefix}{name}.NAME=."
-            )
             found = wandb_parameters(source.section("parameters"), grid=grid, prefix=f"{prefix}{name}.")
         else:
             listed = "value" in written or "values" in written
@@ -39,26 +35,10 @@ def _listed(source: Source) -> Json:
         source.ignore("distribution")
     constant = "values" not in source.data
     values = [source.get("value")] if constant else source.items("values")
-    leaves = list(_leaves(values))
-    # Kubernetes stores 1.0 as 1, unless the parameter has a type.
-    has_whole_float = any(isinstance(leaf, float) and leaf.is_integer() for leaf in leaves)
-    typed = has_whole_float and all(type(leaf) in (int, float) or leaf is None for leaf in leaves)
-    if typed and any(type(leaf) is int for leaf in leaves):
-        source.warn("", "mixes numbers such as 1 and 1.0, and trials get them all as floats.")
-    elif has_whole_float and not typed:
-        source.warn("", "mixes numbers such as 1.0 with other values, so trials get them without the .0.")
-    if any(isinstance(value, list | dict) for value in values):
-        source.warn("", "holds lists or mappings. A command line gets them as JSON, and keys set to null are left out.")
+    # With a type, 1.0 stays a float through kubectl apply.
+    typed = all(type(value) is float for value in values) and any(value.is_integer() for value in values)
     choice = {"value": values[0]} if constant and values[0] is not None else {"values": values}
     return present(type="float" if typed else None) | choice | present(weights=source.items("probabilities") or None)
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _leaves(item)
-    else:
-        yield value
 
 
 def _range(source: Source, grid: bool) -> Json:
@@ -118,10 +98,7 @@ def _stepped(source: Source, parameter: Json, q: float) -> Json:
 
 def _rounded(source: Source, parameter: Json, q: float) -> Json:
     """Elsewhere, it rounds a draw to the nearest multiple of q, which may lie outside the bounds."""
-    low, high, step = (Fraction(str(number)) for number in (parameter["min"], parameter["max"], q))
-    first = max(math.floor(low / step + Fraction(1, 2)), 1 if "log" in parameter else -math.inf)
-    last = max(first, math.ceil(high / step - Fraction(1, 2)))
-    ends = [(int if isinstance(q, int) else float)(count * step) for count in (first, last)]
-    if ends != [parameter["min"], parameter["max"]]:
+    ends = nearest_multiples(parameter["min"], parameter["max"], q, log="log" in parameter)
+    if ends != (parameter["min"], parameter["max"]):
         source.warn("", f"is rounded to multiples of {q:g}, so it runs from {ends[0]:g} to {ends[1]:g}.")
     return {"min": ends[0], "max": ends[1]}
