@@ -1,6 +1,9 @@
 import json
+import re
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +29,14 @@ def expand(command, params=PARAMS):
 )
 def test_lists_of_arguments_keep_their_types(macro, expected):
     assert expand(["train", f"${{{macro}}}"]) == ["train", *expected.split()]
+
+
+def test_the_guides_table_of_macros_is_true():
+    guide = (Path(__file__).parents[2] / "docs/arguments.md").read_text()
+    rows = re.findall(r"^\| `(\$\S+)` \| `([^`]+)` \|$", guide, re.MULTILINE)
+    params = {"amp": True, "clip": None, "ema": False, "lr": 0.01, "sizes": [64, 32]}
+    assert len(rows) == 9
+    assert [expand([macro], params) for macro, _ in rows] == [shlex.split(words) for _, words in rows]
 
 
 def test_zero_and_one_are_not_boolean_flags():

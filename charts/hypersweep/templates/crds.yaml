@@ -676,8 +676,7 @@ spec:
                               description: The container named trainer, or else the first, runs the trial.
                               type: string
                             command:
-                              description: The trial's command, which is required. It may hold macros such as ${params.NAME}
-                                and ${args}.
+                              description: The trial's command, which is required. It may hold macros like ${flags} and ${params.NAME}.
                               type: array
                               items:
                                 type: string

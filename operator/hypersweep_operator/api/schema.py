@@ -102,7 +102,7 @@ def _template() -> Schema:
     container = opened(
         "An ordinary container: see kubectl explain pod.spec.containers.",
         name={"description": "The container named trainer, or else the first, runs the trial.", "type": "string"},
-        command=words("The trial's command, which is required. It may hold macros such as ${params.NAME} and ${args}."),
+        command=words("The trial's command, which is required. It may hold macros like ${flags} and ${params.NAME}."),
         args=words("More of the command, with the same macros."),
     )
     containers = {"description": "The pod's containers.", "type": "array", "minItems": 1, "maxItems": limits.CONTAINERS}

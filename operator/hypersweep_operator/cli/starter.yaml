@@ -42,5 +42,6 @@ spec:
       containers:
         - name: trainer
           image: my-image:latest
-          # ${args} becomes --lr=0.01 --batch_size=64. "${params.lr}" is one value.
-          command: [python3, train.py, "${args}"]
+          # ${flags} becomes --batch_size=64 --lr=0.01, for argparse and click.
+          # For Hydra, use ${args_hydra}. "${params.lr}" is one value.
+          command: [python3, train.py, "${flags}"]
