@@ -109,12 +109,14 @@ class Run:
         orient, checkpoint = self.world.orient, None
         if self.value is not None and (self.peak is None or orient(value) > orient(self.peak[1])):
             self.peak = (step, value)
-            if (
-                self.saves
-                and self.orders.folds == 1
-                and (self.agent.bar is None or orient(value) > orient(self.agent.bar))
-            ):
+            if self.saves and (self.agent.bar is None or orient(value) > orient(self.agent.bar)):
                 checkpoint = self._write()
+        if (
+            self.saves
+            and self.value is not None
+            and (self.orders.folds > 1 or self.world.spec.objective.scoring == "last")
+        ):
+            checkpoint = self._write()
         metrics = {"score": self.value, **self.script.others(trial, step)}
         final = self.level != "prints" and step >= self._end
         self.last = seen.Reported(

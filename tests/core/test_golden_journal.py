@@ -1,6 +1,6 @@
-"""A journal of format 1, with every kind of record, must open for ever.
+"""Journals of each format, with every kind of record, must open for ever.
 
-`python -m tests.core.test_golden_journal` writes it. Once a format is released, its file is never written again.
+`python -m tests.core.test_golden_journal` writes the newest. A released format's files are never written again.
 """
 
 from pathlib import Path
@@ -13,7 +13,6 @@ from hypersweep_operator.core.replay import replay
 from hypersweep_operator.core.sweep import Sweep
 from hypersweep_operator.runtime import journal_format
 from tests.core.agents import Script
-from tests.core.pods import Cluster
 from tests.core.world import World
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -21,13 +20,13 @@ KINDS = {kind for kind in vars(records).values() if isinstance(kind, type) and i
 
 
 def read(name):
-    return list(journal_format.decode((GOLDEN / f"{name}-1.jsonl").read_text()))
+    return list(journal_format.decode(next(GOLDEN.glob(f"{name}-?.jsonl")).read_text()))
 
 
 def test_the_golden_journals_hold_every_kind_of_record():
-    assert {type(record) for record in read("resizes") + read("folds") + read("plans")} == {
-        kind for kind in KINDS if not any(other is not kind and issubclass(other, kind) for other in KINDS)
-    }
+    abstract = {records.Record, records.TrialRecord, records.AttemptRecord, records.WorkerRecord}
+    journals = (read(name) for name in ("resizes", "folds", "plans", "changes"))
+    assert {type(record) for journal in journals for record in journal} == KINDS - abstract
 
 
 @pytest.mark.parametrize(
@@ -49,38 +48,26 @@ def test_a_golden_journal_opens_whole(name, outcomes, best):
     assert sweep.decide([], 2e9) == []
 
 
-def _resizes():
+def test_a_golden_journal_keeps_its_exclusions_and_its_halt():
+    state = replay(read("changes"))
+    assert (state.phase, state.finished.why.reason, state.first_counted_trial) == ("Failed", "CodeChanged", 1)
+    assert (state.leader.id, summary.best(state)) == (1, None)
+
+
+def _changes():
     script = Script(
-        value=lambda trial, step: [0.5, 0.6, 0.4, 0.3][trial] + step / 100,
-        others=lambda trial, step: {"loss": None},
-        seconds=lambda trial, size: 10 / size**0.5,
-        failure=lambda trial, attempt, step: trial == 3 and "crashed",
+        level=lambda trial: "prints", failure=lambda trial, attempt, step: (attempt, step) == (0, 2) and "crashed"
     )
     world = World(
-        script,
-        Cluster(nodes=(2,)),
-        earlier=[seen.EarlierTrial({"x": 0.25}, (1, 3), (None, 0.5), True)],
-        scheduler={"algorithm": "hypersched", "maxSteps": 40},
-        budget={"trials": 4, "duration": "200s"},
-        resources={"name": "cpu", "total": 2, "perTrial": {"max": 8}, "policy": "top-job"},
-        failures={"retries": 0},
+        script, scheduler={"algorithm": "none", "maxSteps": 2}, budget={"trials": 3}, earlierResults="exclude"
     )
-    world.run(seconds=5).tell(seen.Warned(0, 0, records.Why("NoCudaDevice", "The trial found no device.")))
-    world.run(lambda: world.state.resizes).backend.cluster.in_place = "infeasible"
-    world.run().edit(budget={"duration": "600s"}, resources={"total": 8}).run(lambda: not world.state.finished)
+    world.run(seconds=5).tell(seen.CodeSeen(0, {"train.py": "1"}), seen.NotSaved(0, 0, records.Why("CheckpointFailed")))
+    for started, digest in ((2, "2"), (3, "3")):
+        world.run(lambda count=started: len(world.state.trials) == count and world.runs())
+        world.tell(seen.CodeSeen(max(world.state.workers), {"train.py": digest}))
+        world.edit(earlierResults=None)
     return world.run()
 
 
-def _folds():
-    return World(Script(fold_bonus=0.1), folds=2, scheduler={"maxSteps": 2}, budget={"trials": 2}).run()
-
-
-def _plans():
-    pool = {"total": 2, "perTrial": {"max": 2}}
-    scheduler = {"algorithm": "auto", "maxSteps": 9}
-    return World(Script(), scheduler=scheduler, budget={"trials": 4, "duration": "90s"}, resources=pool).run()
-
-
 if __name__ == "__main__":
-    for name, world in (("resizes", _resizes()), ("folds", _folds()), ("plans", _plans())):
-        (GOLDEN / f"{name}-1.jsonl").write_text("".join(map(journal_format.encode, world.commits)))
+    (GOLDEN / "changes-2.jsonl").write_text("".join(map(journal_format.encode, _changes().commits)))

@@ -166,8 +166,8 @@ def test_a_repeated_message_does_not_bring_a_pruned_checkpoint_back():
 
 def test_a_save_in_the_middle_of_a_step_is_not_the_model_that_earned_the_score():
     world = unscheduled(curves([3, 2, 1]), objective={"scoring": "last"}).run(seconds=25)
-    world.tell(seen.Saved(0, 0, "trial-0/attempt-0/step-2-1", 2, partial=True))
-    assert best(world)[2:] == (2, None)
+    world.tell(seen.Reported(0, 0, 3, {"score": 1}), seen.Saved(0, 0, "trial-0/attempt-0/step-3", 3, partial=True))
+    assert best(world)[1:] == (2, 2, "/runs/trial-0/attempt-0/step-2")
 
 
 def test_a_repeated_step_that_saves_a_better_model_becomes_the_best():

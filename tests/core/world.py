@@ -248,8 +248,13 @@ class World:
         if isinstance(record, records.TrialPromoted | records.TrialPaused | records.AttemptAssigned):
             assert record.trial not in self._dead, f"{record} is about a dead trial"
         elif isinstance(record, records.TrialStopped | records.TrialFailed | records.TrialCompleted):
-            assert record.trial not in self._dead, f"{record} ends a trial twice"
+            is_late_crash = record.why.reason == "CrashedAfterLastStep"
+            assert record.trial not in self._dead or is_late_crash, f"{record} ends a trial twice"
             self._dead.add(record.trial)
+        elif isinstance(record, records.CurveRestarted):
+            # These results stay in the journal, but the model that earned them is being replaced.
+            curve = (record.trial, self.state.attempts[record.attempt].fold)
+            self.acknowledged = {each for each in self.acknowledged if each[:2] != curve or each[2] < record.step}
         elif isinstance(record, records.CheckpointsDropped):
             for name in record.names:
                 self.files.pop(name)
@@ -269,10 +274,14 @@ class World:
             thinned, overran = step > 128, kept.done and step > kept.step
             assert step in kept.steps or thinned or overran, "an acknowledged result was lost"
         assert set(desired.kept_checkpoints(state)) <= set(self.files)
-        if (best := summary.best(state)) is None or self.spec.folds > 1:
+        if (best := summary.best_result(state)) is None:
             return
-        if best.checkpoint is not None:
-            model = self.files[best.checkpoint.removeprefix(f"{self.storage_url}/")]
-            assert (model.trial, model.step, model.value) == (best.trial, best.step, best.score)
-        elif self.spec.objective.scoring == "best":
-            assert not state.trials[best.trial].can_pause, "the best model was not kept"
+        assert best.trial.outcome != "failed"
+        if best.folders:
+            models = [self.files[name] for name in best.folders]
+            assert [(each.trial, each.fold) for each in models] == [(best.trial.id, n) for n in range(self.spec.folds)]
+            assert math.isclose(sum(each.value for each in models) / len(models), state.value(best.score))
+            assert len(models) > 1 or models[0].step == best.step
+        leader = state.leader
+        if leader.can_pause and state.outcomes["failed"] < 3 and self.spec.objective.scoring == "best":
+            assert (best.trial, best.score) == (leader, leader.score) and best.folders, "the best model was not kept"

@@ -11,6 +11,7 @@ from hypersweep_operator.core import records
 from hypersweep_operator.core.replay import replay
 from hypersweep_operator.core.schedulers.auto import AutoScheduler
 from hypersweep_operator.core.search import Evidence, Question, suggest
+from hypersweep_operator.core.winner import winner
 from hypersweep_operator.sim.workload import SCALINGS, Costs, Curve
 from tests.sim.sweeps import ELASTIC, UNIT, climbing, curves, flat, of_kind, run, spec_of
 
@@ -37,7 +38,9 @@ def test_climbing_curves_draw_the_pool_to_the_leader(race):
 
 
 def test_the_winners_checkpoint_is_written_by_the_deadline(race):
-    name = race.state.leader.score_checkpoint.name
+    found = winner(race.state)
+    assert (found.trial, found.score) == (race.state.leader, race.state.leader.score)
+    (name,) = found.folders
     assert [each.at <= 900 for each in of_kind(race, records.CheckpointSaved) if each.name == name] == [True]
 
 

@@ -552,10 +552,21 @@ spec:
                     maximum: 100
                     default: 2
                   maxTrials:
-                    description: The sweep fails once this many trials have. By default, only if its first trials all fail.
+                    description: The sweep fails once this many trials have. By default, when a run of trials all fail alike.
                     type: integer
                     minimum: 1
                     maximum: 100000
+                  timeout:
+                    description: A trial fails once it has run for this long, over all its attempts.
+                    type: string
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    maxLength: 32
+                  silence:
+                    description: No report, output or CPU use for this long is a crash. By default 30m, or ten times the longest
+                      step so far.
+                    type: string
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    maxLength: 32
               storage:
                 description: Where checkpoints and logs go. Without it, trials on a cluster can be stopped but not paused
                   or resized.
@@ -642,6 +653,13 @@ spec:
                 - once
                 - perRank
                 default: once
+              earlierResults:
+                description: Whether trials from before a change of code, command, image or variables can win. Unset, a change
+                  is refused.
+                type: string
+                enum:
+                - keep
+                - exclude
               suspend:
                 description: Saves and ends every running trial, and starts none, until this is false again.
                 type: boolean
@@ -992,21 +1010,6 @@ spec:
             == ''Failed'' && !has(oldSelf.status.startTime))'
           message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
           fieldPath: .spec.storage.url
-        - rule: '(has(self.spec.metrics.pattern) ? has(oldSelf.spec.metrics.pattern) && self.spec.metrics.pattern == oldSelf.spec.metrics.pattern
-            : !has(oldSelf.spec.metrics.pattern)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
-            == ''Failed'' && !has(oldSelf.status.startTime))'
-          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
-          fieldPath: .spec.metrics.pattern
-        - rule: '(has(self.spec.metrics.stepName) ? has(oldSelf.spec.metrics.stepName) && self.spec.metrics.stepName == oldSelf.spec.metrics.stepName
-            : !has(oldSelf.spec.metrics.stepName)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
-            == ''Failed'' && !has(oldSelf.status.startTime))'
-          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
-          fieldPath: .spec.metrics.stepName
-        - rule: '(has(self.spec.metrics.file) ? has(oldSelf.spec.metrics.file) && self.spec.metrics.file == oldSelf.spec.metrics.file
-            : !has(oldSelf.spec.metrics.file)) || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
-            == ''Failed'' && !has(oldSelf.status.startTime))'
-          message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'
-          fieldPath: .spec.metrics.file
         - rule: '(has(self.spec.folds) ? has(oldSelf.spec.folds) && self.spec.folds == oldSelf.spec.folds : !has(oldSelf.spec.folds))
             || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == ''Failed'' && !has(oldSelf.status.startTime))'
           message: 'this field cannot change: restore it, or create a new sweep, which can learn from this one through search.warmStart'

@@ -15,6 +15,8 @@ EDITABLE = (
     "failures",
     "template",
     "workers",
+    "metrics",
+    "earlierResults",
     "objective.target",
     "resources.total",
     "resources.perTrial.max",
@@ -24,6 +26,7 @@ EDITABLE = (
     "storage.interval",
 )
 MEND = "restore it, or create a new sweep, which can learn from this one through search.warmStart"
+_EXPERIMENT = ("image", "command", "args", "env", "envFrom", "workingDir")
 
 
 def fixed_fields(model: type[Model] = SweepSpec, prefix: str = "") -> Iterator[str]:
@@ -48,6 +51,12 @@ def check_change(old: SweepSpec, new: SweepSpec) -> None:
     ]
     if problems:
         raise ManifestError(*problems)
+
+
+def experiment_changes(old: SweepSpec, new: SweepSpec) -> list[str]:
+    """The edited fields that may change what a trial scores, such as its command, but not its memory limit."""
+    changed = [name for name in _EXPERIMENT if (old.container.get(name) or None) != (new.container.get(name) or None)]
+    return [f"the container's {name}" for name in changed] + ["spec.metrics"] * (old.metrics != new.metrics)
 
 
 def _at(spec: dict[str, Any], path: str) -> Any:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from hypersweep_operator.api import limits
-from hypersweep_operator.api.base import Duration, FieldError, Model, Time
+from hypersweep_operator.api.base import Duration, FieldError, Model, Time, seconds
 from hypersweep_operator.api.parameters import Parameter
 
 SearchName = Literal["auto", "random", "grid", "bohb", "tpe", "gp", "genetic"]
@@ -138,7 +138,18 @@ class Failures(Model):
     retries: int = Field(default=2, ge=0, le=100)
     """How often a trial that crashed is started again, from its checkpoint."""
     max_trials: int | None = Field(default=None, ge=1, le=limits.TRIALS)
-    """The sweep fails once this many trials have. By default, only if its first trials all fail."""
+    """The sweep fails once this many trials have. By default, when a run of trials all fail alike."""
+    timeout: Duration | None = None
+    """A trial fails once it has run for this long, over all its attempts."""
+    silence: Duration | None = None
+    """No report, output or CPU use for this long is a crash. By default 30m, or ten times the longest step so far."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name, limit in (("timeout", self.timeout), ("silence", self.silence)):
+            if limit is not None and seconds(limit) == 0:
+                raise FieldError(name, f"is {limit}, which would end every trial at once: raise it, or remove it.")
+        return self
 
 
 class Storage(Model):
@@ -198,6 +209,8 @@ class SweepSpec(Model):
     """Runs each trial once for each fold of a cross-validation. Its score is their mean."""
     launch: Literal["once", "perRank"] = "once"
     """Start the command once in each pod, or once for each GPU with torchrun's variables."""
+    earlier_results: Literal["keep", "exclude"] | None = None
+    """Whether trials from before a change of code, command, image or variables can win. Unset, a change is refused."""
     suspend: bool = False
     """Saves and ends every running trial, and starts none, until this is false again."""
     template: dict[str, Any]
@@ -213,3 +226,16 @@ class SweepSpec(Model):
     def command(self) -> list[str]:
         """The trial's command line, with its macros still in place."""
         return [*self.container["command"], *(self.container.get("args") or ())]
+
+    @property
+    def searched(self) -> list[str]:
+        """The parameters that can have more than one value."""
+        ranges = (name for name, each in self.parameters.items() if each.choices is None)
+        choices = (name for name, each in self.parameters.items() if len(each.choices or ()) > 1)
+        return sorted([*ranges, *choices])
+
+    @property
+    def has_output_folder(self) -> bool:
+        """Whether the script is given ${outputDir}, and so may save its model there."""
+        variables = (each.get("value") or "" for each in self.container.get("env") or ())
+        return any("${outputDir}" in text for text in (*self.command, *variables))

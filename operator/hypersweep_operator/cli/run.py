@@ -20,7 +20,6 @@ def run(
     import asyncio
 
     from hypersweep_operator.api.base import UserError
-    from hypersweep_operator.api.documents import read_documents
     from hypersweep_operator.api.manifest import load_manifests
     from hypersweep_operator.cli.inputs import read_input
     from hypersweep_operator.cli.progress import Progress
@@ -28,10 +27,7 @@ def run(
     from hypersweep_operator.local.machine import fit_pool, storage_notice
     from hypersweep_operator.local.run import run_sweep
 
-    data = read_input(file)
-    for warning in read_documents(data).warnings:
-        typer.echo(f"warning: {warning}", err=True)
-    sweep, *others = load_manifests(data)
+    sweep, *others = load_manifests(read_input(file))
     if others:
         raise UserError(f"{file} holds {1 + len(others)} sweeps, but run takes one: put each in a file of its own.")
     if sweep.spec.suspend:

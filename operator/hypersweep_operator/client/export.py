@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from hypersweep._checkpoint import MANIFEST, Damaged, Manifest, NewerFormat
@@ -9,13 +10,15 @@ from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.documents import write_document
 from hypersweep_operator.api.status import Best
 from hypersweep_operator.api.wording import plain
-from hypersweep_operator.client import formats
+from hypersweep_operator.client import earlier_export, formats
 from hypersweep_operator.client.source import Source
 from hypersweep_operator.core import summary
 from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.winner import Result, output_folders
 
 _CHECKPOINT = "checkpoint"
-_WRITTEN = (_CHECKPOINT, "best.json", "params.json", "params.yaml", "trials.csv", "curves.csv")
+_OUTPUT = "output"
+_MEND = "If the sweep is running, try again. --no-checkpoint exports the rest."
 
 
 def export(source: Source, folder: Path, *, checkpoint: bool, overwrite: bool) -> Best | None:
@@ -23,57 +26,67 @@ def export(source: Source, folder: Path, *, checkpoint: bool, overwrite: bool) -
     state = source.read().started()
     if folder.is_file():
         raise UserError(f"{folder} is a file, but an export needs a folder: choose another name.")
-    taken = [folder / name for name in _WRITTEN if (folder / name).exists()]
-    if taken and not overwrite:
-        raise UserError(f"{taken[0]} exists already: choose another folder, or overwrite it (--overwrite).")
+    result, best = summary.best_result(state), summary.best(state)
+    with_output = checkpoint and result is not None and _has_output_beside_model(state, result)
+    taken = earlier_export.replaceable(folder, overwrite=overwrite, with_output=with_output)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".hypersweep-", dir=folder) as scratch:
-        draft = Path(scratch)
-        best = summary.best(state)
-        if best is not None:
-            has_model = checkpoint and _fetch_model(source, state, draft)
-            best = best.model_copy(update={"checkpoint": str(folder.resolve() / _CHECKPOINT) if has_model else None})
-            portable = best.model_dump() | {"checkpoint": _CHECKPOINT if has_model else None}
-            (draft / "best.json").write_text(formats.as_json(portable))
-            (draft / "params.json").write_text(formats.as_json(best.params))
-            (draft / "params.yaml").write_text(write_document(best.params))
+        draft, fetched = Path(scratch, "new"), Path(scratch, "fetched")
+        draft.mkdir()
+        if result is not None and best is not None:
+            models = result.folders if checkpoint else ()
+            outputs = output_folders(result.trial) if with_output else ()
+            if models or outputs:
+                source.fetch([*models, *outputs], fetched)
+            for name in models:
+                _verify(fetched / name, name, is_sealed=state.has_checkpoints)
+            _gather(fetched, models, draft / _CHECKPOINT)
+            _gather(fetched, outputs, draft / _OUTPUT)
+            best = best.model_copy(update={"checkpoint": str(folder.resolve() / _CHECKPOINT) if models else None})
+            _write_best(best.model_copy(update={"checkpoint": _CHECKPOINT if models else None}), draft)
         with (draft / "trials.csv").open("w", encoding="utf-8", newline="") as file:
             formats.write_trials(file, [summary.trial_row(state, trial) for trial in state.trials])
         with (draft / "curves.csv").open("w", encoding="utf-8", newline="") as file:
             formats.write_curves(file, state)
+        earlier_export.write_index(draft)
         # Every older file goes, or one trial's parameters could end up beside another's model.
         for path in taken:
-            path.rename(draft / f"old-{path.name}")
-        for name in _WRITTEN:
-            if (draft / name).exists():
-                (draft / name).rename(folder / name)
+            path.rename(Path(scratch, f"old-{path.name}"))
+        for path in list(draft.iterdir()):
+            path.rename(folder / path.name)
     return best
 
 
-def _fetch_model(source: Source, state: SweepState, draft: Path) -> bool:
-    leader = state.leader
-    assert leader is not None
-    if state.spec.folds > 1:
-        wanted = {fold.checkpoints[-1].name: f"fold-{fold.index}" for fold in leader.folds if fold.checkpoints}
-    else:
-        wanted = {leader.score_checkpoint.name: "."} if leader.score_checkpoint else {}
-    if wanted:
-        source.fetch(list(wanted), draft / "fetched")
-    for name, place in wanted.items():
-        _verify(draft / "fetched" / name, name)
-        (draft / _CHECKPOINT / place).parent.mkdir(exist_ok=True)
-        shutil.move(draft / "fetched" / name, draft / _CHECKPOINT / place)
-    return bool(wanted)
+def _has_output_beside_model(state: SweepState, result: Result) -> bool:
+    return state.storage is not None and state.spec.has_output_folder and result.folders != output_folders(result.trial)
 
 
-def _verify(folder: Path, name: str) -> None:
-    mend = "If the sweep is running, try again. --no-checkpoint exports the rest."
+def _write_best(best: Best, folder: Path) -> None:
+    (folder / "best.json").write_text(formats.as_json(best.model_dump()), encoding="utf-8")
+    (folder / "params.json").write_text(formats.as_json(best.params), encoding="utf-8")
+    (folder / "params.yaml").write_text(write_document(best.params), encoding="utf-8")
+
+
+def _gather(fetched: Path, names: Sequence[str], target: Path) -> None:
+    """One folder becomes the target, and those of several folds become its fold-N."""
+    for fold, name in enumerate(names):
+        place = target if len(names) == 1 else target / f"fold-{fold}"
+        if (fetched / name).is_dir():
+            place.parent.mkdir(exist_ok=True)
+            shutil.move(fetched / name, place)
+
+
+def _verify(folder: Path, name: str, *, is_sealed: bool) -> None:
+    if not is_sealed:
+        if not folder.is_dir():
+            raise UserError(f"The output folder {name} is missing from the sweep's storage. {_MEND}")
+        return
     try:
         Manifest.parse((folder / MANIFEST).read_bytes(), name).verify(folder)
     except FileNotFoundError as error:
         missing = plain(Path(error.filename).name)
-        raise UserError(f"The checkpoint {name} is not whole: {missing} is missing. {mend}") from None
+        raise UserError(f"The checkpoint {name} is not whole: {missing} is missing. {_MEND}") from None
     except Damaged as error:
-        raise UserError(f"The checkpoint {name} is damaged: {plain(str(error), 200)}. {mend}") from None
+        raise UserError(f"The checkpoint {name} is damaged: {plain(str(error), 200)}. {_MEND}") from None
     except NewerFormat as error:
         raise UserError(str(error)) from None

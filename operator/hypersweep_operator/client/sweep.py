@@ -106,4 +106,4 @@ def submit(
     own = sweep.metadata.namespace
     if namespace and own and namespace != own:
         raise UserError(f"metadata.namespace is {own}, but the namespace asked for is {namespace}: remove one.")
-    return Sweep(Namespace(namespace or own, context).create(sweep))
+    return Sweep(Namespace(namespace or own, context).create(sweep.for_api_server()))

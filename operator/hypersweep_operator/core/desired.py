@@ -4,11 +4,16 @@ import math
 import zlib
 from dataclasses import dataclass
 
+from hypersweep_operator.api.base import seconds
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.core import records
 from hypersweep_operator.core.decide.placement import is_deliverable
 from hypersweep_operator.core.state import Attempt, Checkpoint, SweepState
 from hypersweep_operator.core.sweep import Sweep
+from hypersweep_operator.core.winner import score_to_save, trial_folder
+
+_SILENCE_SECONDS = 1800.0
+_SILENCE_GAPS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,16 +84,18 @@ def workers_affected(state: SweepState, new: list[records.Record]) -> set[int]:
 
 
 def bar(state: SweepState) -> float | None:
-    """The value that a trial must beat for its model to be the sweep's best."""
-    return None if state.leader is None else state.value(state.leader.score)
+    """The value that a trial must beat for its model to be worth saving."""
+    return state.value(score_to_save(state))
+
+
+def silence_limit(state: SweepState) -> float:
+    """For how many seconds a script may show no sign of work."""
+    limit = state.spec.failures.silence
+    return max(_SILENCE_SECONDS, _SILENCE_GAPS * state.timings.longest_gap) if limit is None else seconds(limit)
 
 
 def kept_checkpoints(state: SweepState) -> list[str]:
     return [each.name for trial in state.trials for fold in trial.folds for each in fold.checkpoints]
-
-
-def trial_folder(trial: int) -> str:
-    return f"trial-{trial}"
 
 
 def attempt_folder(attempt: Attempt) -> str:

@@ -61,6 +61,10 @@ class Rung:
         insort(self.entries, entry)
         self.finite += entry[0] != math.inf
 
+    def drop_trials_before(self, trial: int) -> None:
+        self.entries = [entry for entry in self.entries if entry[1] >= trial]
+        self.finite = sum(entry[0] != math.inf for entry in self.entries)
+
     def rank(self, entry: Entry) -> int:
         """How many trials are ahead."""
         return bisect_left(self.entries, entry)

@@ -98,6 +98,14 @@ class Connected:
 
 
 @dataclass(frozen=True, slots=True)
+class CodeSeen:
+    """What a worker runs: a digest for each of the user's files by its name, and for "image"."""
+
+    worker: int
+    digests: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
 class AttemptEvent:
     """Sent by a worker's agent. It counts only while the attempt is live on that worker."""
 
@@ -124,6 +132,10 @@ class Reported(AttemptEvent):
     """The step and value of the attempt's best report."""
     timed_steps: int | None = None
     """How many steps `seconds` covers. By default, all since the last report that was kept."""
+    resumable: bool = True
+    """Whether training can go on from `checkpoint`."""
+    line: str | None = None
+    peak_metrics: Mapping[str, float | None] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,10 +143,23 @@ class Saved(AttemptEvent):
     name: str
     step: int
     partial: bool = False
+    resumable: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class Warned(AttemptEvent):
+    why: Why
+
+
+@dataclass(frozen=True, slots=True)
+class NotSaved(AttemptEvent):
+    why: Why
+
+
+@dataclass(frozen=True, slots=True)
+class Halted(AttemptEvent):
+    """The script or its agent has found that the sweep could name the wrong winner."""
+
     why: Why
 
 
@@ -144,6 +169,10 @@ class Ended(AttemptEvent):
     message: str = ""
     exit_code: int | None = None
     last: Reported | None = None
+    output: bool = False
+    unread: tuple[str, ...] | None = None
+    cut_short: bool = False
+    """The script had more steps to do when it was ended."""
 
 
 Observation = (
@@ -156,5 +185,6 @@ Observation = (
     | WorkerEnded
     | WorkerVanished
     | Connected
+    | CodeSeen
     | AttemptEvent
 )

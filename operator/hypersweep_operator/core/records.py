@@ -106,6 +106,34 @@ class SweepEnding(Record):
 
 
 @dataclass(frozen=True, slots=True)
+class SweepHalted(SweepEnding):
+    """The sweep ends early and names no winner, because it could be the wrong one or have no model."""
+
+    voids_results: bool = True
+    """The results so far cannot be trusted, and are excluded if the sweep goes on."""
+
+
+@dataclass(frozen=True, slots=True)
+class CodeRecorded(Record):
+    digests: dict[str, str]
+    """By the name of a file, or "image". Only those that are new or have changed."""
+
+
+@dataclass(frozen=True, slots=True)
+class ExperimentChanged(Record):
+    trials: int
+    """How many trials, from the first, may have run before the change."""
+    why: Why
+
+
+@dataclass(frozen=True, slots=True)
+class ResultsExcluded(Record):
+    trials: int
+    """How many trials, from the first, can no longer win, set a cut-off or inform the search."""
+    why: Why
+
+
+@dataclass(frozen=True, slots=True)
 class SweepFinished(Record):
     failed: bool
     why: Why
@@ -217,7 +245,17 @@ class StepReported(AttemptRecord):
     """The training time of the last `timed_steps` steps, or of part of one if that is 0."""
     timed_steps: int = 1
     metrics: dict[str, float | None] | None = None
-    """The other metrics, which are kept at rungs and at an attempt's end."""
+    """The other metrics, which are kept at rungs, at an attempt's end, and where the step may set the score."""
+    line: str | None = None
+    """The printed text that the value was read from."""
+
+
+@dataclass(frozen=True, slots=True)
+class CurveRestarted(AttemptRecord):
+    """The attempt trains again without a checkpoint, so its values replace those from `step` on."""
+
+    step: int
+    why: Why
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,11 +263,18 @@ class CheckpointSaved(AttemptRecord):
     name: str
     step: int
     partial: bool = False
+    """More work was done after `step` was scored, so this is not the model that earned the score."""
+    resumable: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class AttemptWarned(AttemptRecord):
     why: Why
+
+
+@dataclass(frozen=True, slots=True)
+class SaveFailed(AttemptWarned):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -259,6 +304,10 @@ class AttemptEnded(AttemptRecord):
     exit_code: int | None = None
     metrics: dict[str, float | None] | None = None
     """The other metrics of its last report, unless a `StepReported` has them."""
+    output: bool = False
+    """The trial's output folder is in the storage, and holds more than logs."""
+    unread: tuple[str, ...] | None = None
+    """The parameters that the script never read, if the agent could tell."""
 
 
 @dataclass(frozen=True, slots=True)

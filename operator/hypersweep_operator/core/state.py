@@ -1,6 +1,7 @@
 """A sweep as its journal describes it. Only `apply` changes these objects."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,17 +10,29 @@ from hypersweep_operator.api.base import seconds
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.ladder import Bracket, Entry, Rung, Shape
-from hypersweep_operator.core.records import Cause, Order, PlanMade, Role, SweepEnding, SweepFinished, Why
+from hypersweep_operator.core.records import (
+    Cause,
+    ExperimentChanged,
+    Order,
+    PlanMade,
+    Role,
+    SweepEnding,
+    SweepFinished,
+    SweepHalted,
+    Why,
+)
 from hypersweep_operator.core.search.question import Evidence, Outcome
 from hypersweep_operator.core.timings import Pace, Timings
 
 DIVERGED = -math.inf
+Metrics = dict[str, float | None]
 
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
     name: str
     step: int
+    resumable: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +56,10 @@ class Attempt:
     resume_from: tuple[Checkpoint, ...]
     step: int
     placed_at: float | None = None
+    placed_clock: float = 0.0
+    """The sweep's running time when it was placed."""
+    recorded_step: int = 0
+    """The last step whose value on the curve is this attempt's."""
     training_at: float | None = None
     reported_at: float | None = None
     ended_at: float | None = None
@@ -80,10 +97,19 @@ class Fold:
     steps: list[int] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
     checkpoints: list[Checkpoint] = field(default_factory=list)
+    models: dict[int, Checkpoint] = field(default_factory=dict)
+    """By step, the checkpoints that hold the very model that earned the step's score."""
+    metrics: dict[int, Metrics] = field(default_factory=dict)
+    """By step, the other metrics of the steps that set the trial's score or still may."""
+    has_output: bool = False
 
     @property
     def step(self) -> int:
         return self.steps[-1] if self.steps else 0
+
+    def place_of(self, step: int) -> int:
+        """The index of the point that stands for a step in the mean of folds: the first from there, or the last."""
+        return min(bisect_left(self.steps, step), len(self.steps) - 1)
 
 
 @dataclass(slots=True)
@@ -102,15 +128,16 @@ class Trial:
     paused_rung: int | None = None
     score: float | None = None
     score_step: int = 0
-    score_attempt: int | None = None
-    score_checkpoint: Checkpoint | None = None
-    metrics: dict[str, float | None] = field(default_factory=dict)
+    metrics: Metrics = field(default_factory=dict)
+    """The latest other metrics."""
     attempts: list[Attempt] = field(default_factory=list)
     can_pause: bool = False
     can_resize: bool = False
     crashes: int = 0
     paces: dict[float, Pace] = field(default_factory=dict)
     trained_seconds: float = 0.0
+    ran_seconds: float = 0.0
+    """How long its ended attempts had their workers."""
 
     @property
     def step(self) -> int:
@@ -123,6 +150,10 @@ class Trial:
     @property
     def is_alive(self) -> bool:
         return self.outcome in ("running", "paused")
+
+    @property
+    def live_attempts(self) -> list[Attempt]:
+        return [fold.attempt for fold in self.folds if fold.attempt is not None]
 
     def entry(self, rung: int) -> Entry:
         return (-self.rung_scores[rung], self.id)
@@ -189,7 +220,13 @@ class SweepState:
     edited_since_ending: bool = False
     pruned: bool = True
     first_watched_trial: int = 0
-    """A sweep fails if its first trials all do. After a repair, it counts from here."""
+    """A sweep fails if a run of its trials do. After a repair, it counts from here."""
+    first_counted_trial: int = 0
+    """The results of the trials before this one are excluded."""
+    code: dict[str, str] = field(default_factory=dict)
+    """The digests of what the trials run."""
+    change: ExperimentChanged | None = None
+    """The latest."""
 
     earlier: list[Evidence] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
@@ -202,6 +239,19 @@ class SweepState:
     can_pause: bool = False
     """Whether any trial has said that it can; likewise `can_resize`."""
     can_resize: bool = False
+    has_checkpoints: bool = False
+    """Whether any save has worked; likewise `has_outputs`, for the folders that scripts save in themselves."""
+    has_outputs: bool = False
+    failed_saves: list[Why] = field(default_factory=list)
+    """Those before the first that worked."""
+    ended_with_checkpoints: set[int] = field(default_factory=set)
+    safe_best: int | None = None
+    """The best trial that has a model and can no longer fail."""
+    params_read: set[str] = field(default_factory=set)
+    params_unread: set[str] = field(default_factory=set)
+    """Those that a script ran to its end without reading."""
+    common_values: dict[tuple[str, int], float | None] | None = field(default_factory=dict)
+    """By metric and step, the value that every trial has given. None once two have differed."""
 
     attempts: list[Attempt] = field(default_factory=list)
     live_attempts: dict[int, Attempt] = field(default_factory=dict)
@@ -235,6 +285,20 @@ class SweepState:
     @property
     def leader(self) -> Trial | None:
         return self.trials[self.leaderboard[0][2]] if self.leaderboard else None
+
+    @property
+    def halt(self) -> SweepHalted | None:
+        return self.ending if isinstance(self.ending, SweepHalted) else None
+
+    @property
+    def counted_trials(self) -> list[Trial]:
+        return self.trials[self.first_counted_trial :]
+
+    @property
+    def has_results(self) -> bool:
+        """Whether any trial that could win has trained."""
+        folds = (fold for trial in self.active.values() for fold in trial.folds)
+        return bool(self.leaderboard) or any(fold.steps or fold.checkpoints for fold in folds)
 
     @property
     def trials_left(self) -> int:

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 
 from hypersweep_operator.api import status
 from hypersweep_operator.api.parameters import Params
-from hypersweep_operator.core import desired
-from hypersweep_operator.core.state import Attempt, SweepState, Trial
+from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.state import Attempt, Metrics, SweepState, Trial
+from hypersweep_operator.core.winner import Result, trial_folder, winner
 
 _MOST_RUNNING = 64
 _CAUSES = {
@@ -17,6 +18,7 @@ _CAUSES = {
     "outOfMemory": "OutOfMemory",
     "noMetric": "NoMetric",
 }
+_EXCLUDED = Why("Excluded", "It ran before the experiment changed, so it cannot win.")
 _FOR_THE_SWEEP = ("Resized", "PoolLowered", "Suspended", "SweepEnded")
 
 
@@ -47,7 +49,10 @@ class TrialRow:
     attempts: tuple[AttemptRow, ...]
     reason: str | None
     message: str
-    metrics: dict[str, float | None]
+    metrics: Metrics
+    """The other metrics of the step that earned the score."""
+    score_step: int | None
+    last_metrics: Metrics
 
 
 def trial_state(state: SweepState, trial: Trial) -> str:
@@ -63,6 +68,8 @@ def trial_state(state: SweepState, trial: Trial) -> str:
 def trial_row(state: SweepState, trial: Trial) -> TrialRow:
     attempts = tuple(row for attempt in trial.attempts if attempt.placed_at is not None for row in _rows(attempt))
     why = trial.why if trial.outcome != "running" else state.ending.why if state.ending else None
+    if trial.id < state.first_counted_trial and trial.outcome != "failed":
+        why = _EXCLUDED
     return TrialRow(
         id=trial.id,
         state=trial_state(state, trial),
@@ -72,7 +79,9 @@ def trial_row(state: SweepState, trial: Trial) -> TrialRow:
         attempts=attempts,
         reason=None if why is None else why.reason,
         message="" if why is None else why.detail,
-        metrics=trial.metrics,
+        metrics=_score_metrics(trial),
+        score_step=None if trial.score is None else trial.score_step,
+        last_metrics=trial.metrics,
     )
 
 
@@ -98,23 +107,31 @@ def _reason(attempt: Attempt) -> str | None:
     return {"pause": "Paused", "finish": "Completed"}.get(attempt.order, "Stopped")
 
 
-def best_checkpoint(state: SweepState) -> str | None:
-    """Its name within the sweep's storage. With folds, the trial's folder, which holds one model for each."""
-    leader = state.leader
-    if leader is not None and state.spec.folds > 1 and any(fold.checkpoints for fold in leader.folds):
-        return desired.trial_folder(leader.id)
-    return None if leader is None or leader.score_checkpoint is None else leader.score_checkpoint.name
+def _score_metrics(trial: Trial) -> Metrics:
+    """With folds, their mean."""
+    if trial.score is None:
+        return {}
+    folds = [fold.metrics.get(fold.steps[fold.place_of(trial.score_step)], {}) for fold in trial.folds]
+    values = {name: [each[name] for each in folds] for name in folds[0] if all(name in each for each in folds)}
+    return {
+        name: None if None in found else sum((each or 0.0) / len(found) for each in found)
+        for name, found in values.items()
+    }
+
+
+def best_result(state: SweepState) -> Result | None:
+    return None if state.halt else winner(state)
 
 
 def best(state: SweepState) -> status.Best | None:
-    leader = state.leader
-    if leader is None or (score := state.value(leader.score)) is None:
+    if (result := best_result(state)) is None:
         return None
-    name = best_checkpoint(state)
-    checkpoint = None if name is None else f"{state.storage}/{name}"
-    return status.Best(
-        trial=leader.id, score=score, step=leader.score_step, params=leader.params or {}, checkpoint=checkpoint
-    )
+    trial, checkpoint = result.trial, None
+    if result.folders:
+        # With folds, the trial's folder holds a model for each.
+        checkpoint = f"{state.storage}/{result.folders[0] if len(trial.folds) == 1 else trial_folder(trial.id)}"
+    score = state.orient(result.score)
+    return status.Best(trial=trial.id, score=score, step=result.step, params=trial.params or {}, checkpoint=checkpoint)
 
 
 def sweep_status(state: SweepState, now: float) -> status.SweepStatus:

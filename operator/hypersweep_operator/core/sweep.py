@@ -3,7 +3,17 @@
 from collections.abc import Iterable
 
 from hypersweep_operator.core import observations, records
-from hypersweep_operator.core.decide import admission, attempts, lifecycle, placement, pruning, resizing, workers
+from hypersweep_operator.core.decide import (
+    admission,
+    attempts,
+    changes,
+    failures,
+    lifecycle,
+    placement,
+    pruning,
+    resizing,
+    workers,
+)
 from hypersweep_operator.core.decide.turn import Turn
 from hypersweep_operator.core.observations import Observation
 from hypersweep_operator.core.policies import Policies, policies_for, resolve
@@ -68,6 +78,8 @@ class Sweep:
             if (evidence := _evidence(state, state.trials[id])) is not None:
                 self._evidence[id] = evidence
         self._stale.clear()
+        if self._evidence and min(self._evidence) < state.first_counted_trial:
+            self._evidence = {id: each for id, each in self._evidence.items() if id >= state.first_counted_trial}
         reached = {
             rung.step for bracket in state.brackets[: len(state.shapes)] for rung in bracket.rungs if rung.entries
         }
@@ -86,6 +98,7 @@ class Sweep:
             times += [state.grow_after, state.size_cap_ends]
             for attempt in state.live_attempts.values():
                 times += [placement.placement_due(state, attempt), resizing.resize_due(state, attempt)]
+                times.append(failures.timeout_due(state, state.trials[attempt.trial], now))
         return min((time for time in times if time is not None and time > now), default=None)
 
 
@@ -98,10 +111,9 @@ def _observe(turn: Turn, observation: Observation) -> None:
             if observation.trial in state.unsampled:
                 turn.emit(records.ParamsChosen(turn.now, observation.trial, observation.params))
         case observations.SpecSeen():
-            spec = resolve(observation.spec, seed=state.spec.search.seed or 0, reuse=bool(state.spec.workers.reuse))
-            if spec.to_json() != state.spec.to_json():
-                turn.touched.update(standing[2] for standing in state.leaderboard[: state.spec.storage.keep_best])
-                turn.emit(records.SpecChanged(turn.now, spec.to_json()))
+            changes.take_edit(turn, observation.spec)
+        case observations.CodeSeen():
+            changes.take_code(turn, observation)
         case observations.Aborted():
             if not state.ending:
                 turn.emit(records.SweepEnding(turn.now, True, observation.why))
@@ -117,7 +129,11 @@ def _advance(turn: Turn) -> None:
         return
     if not state.ending:
         lifecycle.check_limits(turn)
-    if not state.ending and not state.spec.suspend:
+    if not state.ending and not state.spec.suspend and (winner := lifecycle.finishing_winner(state)):
+        lifecycle.vacate(turn, but=winner)
+        placement.cancel_unstarted(turn)
+        placement.place(turn, [winner] if winner.outcome == "running" else [])
+    elif not state.ending and not state.spec.suspend:
         _run(turn)
         lifecycle.check_exhausted(turn)
     if state.ending or state.spec.suspend:
@@ -139,7 +155,7 @@ def _run(turn: Turn) -> None:
     admission.admit(turn)
     admission.allocate(turn)
     resizing.carry_out(turn)
-    placement.place(turn)
+    placement.place(turn, turn.state.active.values())
 
 
 def _evidence(state: SweepState, trial: Trial) -> Evidence | None:

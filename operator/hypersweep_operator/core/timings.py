@@ -57,6 +57,8 @@ class Timings:
     """From having a worker to beginning the first step."""
     base_steps: Window = field(default_factory=Window)
     longest_training: float = 0.0
+    longest_gap: float = 0.0
+    """Between two reports of one attempt."""
     measured: dict[float, float] = field(default_factory=dict)
     _ratios: dict[float, dict[int, float]] = field(default_factory=dict)
 

@@ -17,7 +17,9 @@ def earlier_trials(name: str, earlier: SweepState, spec: SweepSpec) -> list[Earl
             f"spec.search.warmStart names {name}, whose objective was to {old.direction} {old.metric}: "
             f"name a sweep that tried to {new.direction} {new.metric}."
         )
-    scored = sorted((each for each in earlier.trials if each.score is not None), key=lambda each: -(each.score or 0))
+    scored = sorted(
+        (each for each in earlier.counted_trials if each.score is not None), key=lambda each: -(each.score or 0)
+    )
     # The best half of the places go to the best trials, and the rest show what failed, spread evenly.
     best, rest = scored[: _MOST_TRIALS // 2], scored[_MOST_TRIALS // 2 :]
     taken = []

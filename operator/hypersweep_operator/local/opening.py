@@ -31,12 +31,13 @@ def opening(name: str, spec: SweepSpec, folder: Path, journal: FileJournal, say:
 
 
 def _never_worked(past: Sequence[Record]) -> bool:
-    """Such a sweep has nothing to resume, and its mend is often in the script or in a field that cannot change."""
+    """Such a sweep has nothing to go on from, and its mend is often in the script or in a field that cannot change."""
     if not any(isinstance(record, SweepFinished) and record.failed for record in past):
         return False
     state = replay(past)
     saved = any(fold.checkpoints for trial in state.trials for fold in trial.folds)
-    return state.phase == "Failed" and state.leader is None and not saved
+    is_void = state.halt is not None and state.halt.voids_results
+    return state.phase == "Failed" and (is_void or (state.leader is None and not saved))
 
 
 def _storage(name: str, spec: SweepSpec, folder: Path, past: Sequence[Record]) -> str:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hypersweep_operator.api.base import seconds
-from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core import desired, records
+from hypersweep_operator.core.state import SweepState
 from hypersweep_operator.core.sweep import Sweep
 
 PROTOCOL = 1
@@ -41,7 +41,7 @@ class Board:
 
     def post(self, sweep: Sweep, commit: list[records.Record], workers: set[int]) -> None:
         state = sweep.state
-        self._settings, self._bar = _settings(state.name, state.spec), desired.bar(state)
+        self._settings, self._bar = _settings(state), desired.bar(state)
         for record in commit:
             if isinstance(record, records.CheckpointsDropped):
                 self._unwanted.extend(record.names)
@@ -95,11 +95,15 @@ class Board:
         return self._postings[worker]
 
 
-def _settings(name: str, spec: SweepSpec) -> dict[str, Any]:
+def _settings(state: SweepState) -> dict[str, Any]:
+    spec = state.spec
     return {
-        "sweep": name,
+        "sweep": state.name,
         "metric": spec.objective.metric,
         "direction": spec.objective.direction,
+        "scoring": spec.objective.scoring,
+        "searched": spec.searched,
+        "silence": desired.silence_limit(state),
         "maxSteps": spec.scheduler.max_steps,
         "launch": spec.launch,
         "resource": spec.resources.name,

@@ -14,6 +14,8 @@ from hypersweep_operator.core.records import Why
 
 MOST_EVENTS = 1000
 _MESSAGE_LENGTH = 2000
+_LINE_LENGTH = 200
+_MOST_DIGESTS = 2000
 _Step = Annotated[int, Field(ge=0, le=2**53)]
 _Name = Annotated[str, Field(max_length=limits.METRIC_NAME_LENGTH)]
 
@@ -44,6 +46,7 @@ class _Started(_Event):
 class _Peak(_Message):
     step: _Step
     value: FiniteFloat
+    metrics: dict[_Name, FiniteFloat | None] | None = Field(default=None, max_length=limits.METRICS_IN_REPORT)
 
 
 class _Report(_Event):
@@ -55,7 +58,9 @@ class _Report(_Event):
     partial: bool = False
     final: bool = False
     checkpoint: str | None = None
+    resumable: bool = True
     peak: _Peak | None = None
+    line: str | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -77,6 +82,9 @@ class _Report(_Event):
             checkpoint=self.checkpoint,
             peak=None if self.peak is None else (self.peak.step, self.peak.value),
             timed_steps=self.steps,
+            resumable=self.resumable,
+            line=self.line and self.line[:_LINE_LENGTH],
+            peak_metrics=None if self.peak is None else self.peak.metrics,
         )
 
 
@@ -85,6 +93,7 @@ class _Checkpoint(_Event):
     name: str
     step: _Step
     partial: bool = False
+    resumable: bool = True
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -92,16 +101,28 @@ class _Checkpoint(_Event):
         return self
 
     def observation(self, worker: int) -> Observation:
-        return observations.Saved(worker, self.attempt, self.name, self.step, self.partial)
+        return observations.Saved(worker, self.attempt, self.name, self.step, self.partial, self.resumable)
 
 
 class _Warning(_Event):
-    kind: Literal["warning"]
+    kind: Literal["warning", "halt"]
     reason: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9]{0,63}$")
     message: str = ""
 
     def observation(self, worker: int) -> Observation:
-        return observations.Warned(worker, self.attempt, Why(self.reason, self.message[:_MESSAGE_LENGTH]))
+        why = Why(self.reason, self.message[:_MESSAGE_LENGTH])
+        if self.kind == "halt":
+            return observations.Halted(worker, self.attempt, why)
+        kind = observations.NotSaved if self.reason == "CheckpointFailed" else observations.Warned
+        return kind(worker, self.attempt, why)
+
+
+class _Code(_Event):
+    kind: Literal["code"]
+    digests: dict[Annotated[str, Field(max_length=1024)], _Name] = Field(max_length=_MOST_DIGESTS)
+
+    def observation(self, worker: int) -> Observation:
+        return observations.CodeSeen(worker, self.digests)
 
 
 class _Ended(_Event):
@@ -110,11 +131,22 @@ class _Ended(_Event):
     exit_code: int | None = Field(default=None, ge=-(2**32), le=2**32)
     message: str = ""
     last: _Report | None = None
+    output: bool = False
+    unread: tuple[_Name, ...] | None = Field(default=None, max_length=limits.PARAMETERS)
+    cut_short: bool = False
 
     def observation(self, worker: int) -> Observation:
         last = None if self.last is None or self.last.attempt != self.attempt else self.last.observation(worker)
         return observations.Ended(
-            worker, self.attempt, self.cause, self.message[-_MESSAGE_LENGTH:], self.exit_code, last
+            worker,
+            self.attempt,
+            self.cause,
+            self.message[-_MESSAGE_LENGTH:],
+            self.exit_code,
+            last,
+            self.output,
+            self.unread,
+            self.cut_short,
         )
 
 
@@ -126,9 +158,9 @@ class Envelope(_Message):
 
 class Events(Envelope):
     address: str = Field(default="", pattern=r"^[A-Za-z0-9.:\[\]-]*$", max_length=300)
-    events: list[Annotated[_Started | _Report | _Checkpoint | _Warning | _Ended, Field(discriminator="kind")]] = Field(
-        default_factory=list, max_length=MOST_EVENTS
-    )
+    events: list[
+        Annotated[_Started | _Report | _Checkpoint | _Warning | _Code | _Ended, Field(discriminator="kind")]
+    ] = Field(default_factory=list, max_length=MOST_EVENTS)
 
     def observations(self, worker: int) -> list[Observation]:
         return [observations.Connected(worker, self.address), *(event.observation(worker) for event in self.events)]

@@ -15,7 +15,7 @@ from hypersweep_operator.api.base import UserError
 from hypersweep_operator.core import records
 from hypersweep_operator.core.records import Record
 
-FORMAT = 1
+FORMAT = 2
 
 _TYPES = {name: kind for name, kind in vars(records).items() if isinstance(kind, type) and issubclass(kind, Record)}
 

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from hypersweep_operator.api.base import ManifestError
 from hypersweep_operator.api.changes import check_change
 from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.api.values import with_values_of
 from hypersweep_operator.core import desired
+from hypersweep_operator.core.decide import changes
 from hypersweep_operator.core.observations import Observation, Opened, SpecSeen
-from hypersweep_operator.core.policies import resolve
 from hypersweep_operator.core.records import Record
 from hypersweep_operator.core.state import SweepState
 from hypersweep_operator.core.sweep import Sweep
@@ -60,9 +62,13 @@ class Runner:
         return runner
 
     def update(self, spec: SweepSpec) -> None:
-        """Raises ManifestError if a field changed that cannot."""
-        old = self._sweep.state.spec
-        check_change(old, resolve(spec, seed=old.search.seed or 0, reuse=bool(old.workers.reuse)))
+        """Raises ManifestError if a field changed that cannot, or that needs spec.earlierResults."""
+        state = self._sweep.state
+        spec = with_values_of(state.spec, spec)
+        resolved = changes.as_resolved(state, spec)
+        check_change(state.spec, resolved)
+        if refused := changes.refusal(state, resolved):
+            raise ManifestError(refused)
         self.observe(SpecSeen(spec))
 
     def pace(self, report_interval: float, *, busy: bool) -> None:

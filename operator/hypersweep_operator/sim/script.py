@@ -9,6 +9,7 @@ from hypersweep_operator.core import observations
 from hypersweep_operator.core.observations import Observation
 from hypersweep_operator.core.records import Cause
 from hypersweep_operator.core.state import Attempt, SweepState
+from hypersweep_operator.core.winner import score_to_save
 from hypersweep_operator.sim.workload import Costs, Curve
 
 
@@ -95,7 +96,8 @@ class Script:
         finite = value if math.isfinite(value) else None
         final = step >= min(self.curve.steps, state.spec.scheduler.max_steps or step + 1)
         sets_best = finite is not None and self._sets_best(step, finite)
-        saves = self.costs.can_pause and (sets_best or final or now >= self._save_due)
+        may_win = sets_best or state.spec.folds > 1 or state.spec.objective.scoring == "last"
+        saves = self.costs.can_pause and (may_win or final or now >= self._save_due)
         report = observations.Reported(
             attempt.workers[0],
             attempt.id,
@@ -115,11 +117,11 @@ class Script:
         return (report,)
 
     def _sets_best(self, step: int, value: float) -> bool:
-        leader, score = self.state.leader, self.state.orient(value)
+        score = self.state.orient(value)
         if self._peak is not None and score <= self.state.orient(self._peak[1]):
             return False
         self._peak = (step, value)
-        return self.state.spec.folds == 1 and (leader is None or score > (leader.score or 0.0))
+        return (bar := score_to_save(self.state)) is None or score > bar
 
     def _save(self, now: float) -> str:
         name = f"attempt-{self.attempt.id}/step-{self.progress!r}"

@@ -18,20 +18,33 @@ def take_event(turn: Turn, event: observations.AttemptEvent) -> None:
         case observations.Reported() if leads:
             reports.take_report(turn, attempt, event)
         case observations.Saved() if leads:
-            reports.take_checkpoint(turn, attempt, event.name, event.step, partial=event.partial)
-        case observations.Started() if leads and not attempt.started:
-            can_pause = event.can_pause and turn.state.storage is not None
-            turn.emit(
-                records.AttemptStarted(
-                    turn.now, attempt.trial, attempt.id, can_pause, event.can_resize, event.from_step
-                )
+            reports.take_checkpoint(
+                turn, attempt, event.name, event.step, partial=event.partial, resumable=event.resumable
             )
+        case observations.Started() if leads:
+            _take_start(turn, attempt, event)
         case observations.Warned():
             known = [warning.reason for warning in attempt.warnings]
             if event.why.reason not in known and len(known) < _MOST_WARNINGS:
                 turn.emit(records.AttemptWarned(turn.now, attempt.trial, attempt.id, event.why))
+        case observations.NotSaved():
+            # Each failure counts until a save has worked. After that, one warning an attempt is enough.
+            counts = not turn.state.has_checkpoints and event.why not in attempt.warnings and not turn.state.halt
+            if counts or all(warning.reason != event.why.reason for warning in attempt.warnings):
+                turn.emit(records.SaveFailed(turn.now, attempt.trial, attempt.id, event.why))
+        case observations.Halted():
+            turn.halt(event.why)
+            end_attempt(turn, attempt, "cancelled", event.why.detail)
         case observations.Ended():
             _take_end(turn, attempt, event, leads=leads)
+
+
+def _take_start(turn: Turn, attempt: Attempt, event: observations.Started) -> None:
+    """A script says this again if it finds that it cannot do what it first said."""
+    trial = turn.state.trials[attempt.trial]
+    can = (event.can_pause and turn.state.storage is not None, event.can_resize)
+    if not attempt.started or can != (trial.can_pause, trial.can_resize):
+        turn.emit(records.AttemptStarted(turn.now, trial.id, attempt.id, *can, event.from_step))
 
 
 def _take_end(turn: Turn, attempt: Attempt, event: observations.Ended, *, leads: bool) -> None:
@@ -40,12 +53,33 @@ def _take_end(turn: Turn, attempt: Attempt, event: observations.Ended, *, leads:
     metrics = None
     if leads and event.last is not None:
         reports.take_report(turn, attempt, event.last, last=True)
-        trial = turn.state.trials[attempt.trial]
-        others = reports.other_metrics(turn.state, event.last)
-        metrics = others if event.last.step == trial.step and others != trial.metrics else None
+        fold = turn.state.trials[attempt.trial].folds[attempt.fold]
+        others = reports.other_metrics(turn.state, event.last.metrics)
+        metrics = (
+            others if event.last.step == attempt.recorded_step == fold.step and fold.step not in fold.metrics else None
+        )
+    if leads and event.cut_short and not event.output:
+        _note_missing_model(turn, attempt)
     # Only the first member knows how the attempt ended, but any member can break it.
     if leads or event.cause in ("crashed", "outOfMemory"):
-        end_attempt(turn, attempt, event.cause, event.message, event.exit_code, metrics)
+        output, unread = leads and event.output, event.unread if leads else None
+        end_attempt(turn, attempt, event.cause, event.message, event.exit_code, metrics, output=output, unread=unread)
+
+
+def _note_missing_model(turn: Turn, attempt: Attempt) -> None:
+    """If maxSteps ends a script before it saves, it will do so in every trial."""
+    state, limit = turn.state, turn.state.spec.scheduler.max_steps
+    if limit is None or attempt.step < limit or state.has_checkpoints or state.storage is None:
+        return
+    why = Why(
+        "EndedBeforeSaving",
+        f"The script has more steps than spec.scheduler.maxSteps, {limit}, so it was ended before it could save a "
+        f"model. Have it train for {limit} steps, or save after each step, or raise maxSteps.",
+    )
+    if state.spec.has_output_folder and not state.has_outputs:
+        turn.halt(why)
+    elif why.reason not in state.warnings:
+        turn.emit(records.AttemptWarned(turn.now, attempt.trial, attempt.id, why))
 
 
 def end_attempt(
@@ -55,6 +89,9 @@ def end_attempt(
     message: str = "",
     exit_code: int | None = None,
     metrics: dict[str, float | None] | None = None,
+    *,
+    output: bool = False,
+    unread: tuple[str, ...] | None = None,
 ) -> None:
     state = turn.state
     trial = state.trials[attempt.trial]
@@ -72,7 +109,7 @@ def end_attempt(
         cause = "left"
     if cause in ("completed", "left"):
         message = ""
-    turn.emit(records.AttemptEnded(turn.now, trial.id, attempt.id, cause, message, exit_code, metrics))
+    turn.emit(records.AttemptEnded(turn.now, trial.id, attempt.id, cause, message, exit_code, metrics, output, unread))
     for worker in workers:
         if worker.in_group:
             turn.release(worker)
@@ -81,6 +118,12 @@ def end_attempt(
         reports.complete_fold(turn, trial, fold, Why("ScriptEnded", f"The script ended after step {fold.step}."))
         if trial.step > step_before:
             reports.judge(turn, trial, rungs_before)
+    elif (
+        cause in ("crashed", "outOfMemory") and attempt.order == "finish" and trial.outcome not in ("failed", "stopped")
+    ):
+        # What follows the training, such as a check or the save, is part of the experiment.
+        detail = f"It crashed after its last step, so its score does not count.\n{message}"
+        turn.emit(records.TrialFailed(turn.now, trial.id, Why("CrashedAfterLastStep", detail.strip())))
     elif trial.outcome == "running" and not fold.done and (why := _failure(turn, attempt)):
         turn.emit(records.TrialFailed(turn.now, trial.id, why))
 

@@ -1,24 +1,42 @@
 """When a sweep is suspended, ends, and begins again."""
 
 from hypersweep_operator.core import records
+from hypersweep_operator.core.decide import failures, halts
 from hypersweep_operator.core.decide.placement import request_worker
+from hypersweep_operator.core.decide.pruning import best_trials
 from hypersweep_operator.core.decide.turn import Turn
 from hypersweep_operator.core.records import Why
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.state import SweepState, Trial
+from hypersweep_operator.core.winner import must_save_first, winner
 
 PRUNER_SECONDS = 120.0
 # Pods are billed while they shut down, so this much of the GPU-hours is kept back, up to a twentieth of them.
 _SHUTDOWN_SECONDS = 30.0
-# A script may fail for some parameters only, so it takes this many failures in a row to blame the script.
-_FIRST_TRIALS_WITHOUT_A_VALUE = 5
-_FIRST_TRIALS = 20
 
 
 def check_limits(turn: Turn) -> None:
+    failures.end_overdue_trials(turn)
     if why := _budget_spent(turn.state, turn.now):
         turn.emit(records.SweepEnding(turn.now, False, why))
-    elif why := _too_many_failures(turn.state) or _first_trials_failed(turn.state):
+    elif why := failures.too_many(turn.state) or failures.run_of_failures(turn):
         turn.emit(records.SweepEnding(turn.now, True, why))
+    else:
+        halts.check(turn, ended=False)
+
+
+def finishing_winner(state: SweepState) -> Trial | None:
+    """The trial that has reached the target, while its script may still have to save. The sweep ends after it."""
+    leader = state.leader
+    if leader is None or not _meets_target(state, leader.score):
+        return None
+    if leader.is_alive:
+        return leader if must_save_first(state, leader) else None
+    return leader if leader.live_attempts else None
+
+
+def _meets_target(state: SweepState, score: float | None) -> bool:
+    target = state.spec.objective.target
+    return target is not None and score is not None and score >= state.orient(target)
 
 
 def check_exhausted(turn: Turn) -> None:
@@ -38,12 +56,11 @@ def affordable_seconds(state: SweepState, now: float) -> float | None:
 
 
 def _budget_spent(state: SweepState, now: float) -> Why | None:
-    objective, leader = state.spec.objective, state.leader
-    score = None if leader is None else leader.score
-    if objective.target is not None and score is not None and score >= state.orient(objective.target):
-        return Why(
-            "TargetReached", f"{objective.metric} reached {state.show(score)}; the target was {objective.target:g}."
-        )
+    objective = state.spec.objective
+    best = None if objective.target is None or finishing_winner(state) else winner(state)
+    if best is not None and _meets_target(state, best.score):
+        reached = f"{objective.metric} reached {state.show(best.score)}"
+        return Why("TargetReached", f"{reached}; the target was {objective.target:g}.")
     if (left := state.seconds_to_deadline(now)) is not None and left <= 1e-6:
         return Why("DeadlineReached", "The sweep's time is up.")
     if (affordable := affordable_seconds(state, now)) is not None and affordable <= 1e-6 * max(1, state.spent.rate):
@@ -51,52 +68,21 @@ def _budget_spent(state: SweepState, now: float) -> Why | None:
     return None
 
 
-def _too_many_failures(state: SweepState) -> Why | None:
-    limit = state.spec.failures.max_trials
-    if limit is None or state.outcomes["failed"] < limit:
-        return None
-    return _with_last_failure(state, Why("TooManyFailures", f"{state.outcomes['failed']} trials failed."))
-
-
-def _first_trials_failed(state: SweepState) -> Why | None:
-    resources = state.spec.resources
-    # Trials that crash end sooner than those that work, so the whole first wave must be in.
-    wave = min(int(resources.total / resources.per_trial.min), resources.max_concurrent_trials or state.trial_limit)
-    count = max(wave, _FIRST_TRIALS if state.leader else _FIRST_TRIALS_WITHOUT_A_VALUE)
-    if state.spec.failures.max_trials is not None or state.outcomes["failed"] < count:
-        return None
-    first = state.trials[state.first_watched_trial : state.first_watched_trial + count]
-    if len(first) < count or any(trial.outcome != "failed" for trial in first):
-        return None
-    return _with_last_failure(state, Why("FirstTrialsFailed", f"The first {count} trials all failed."))
-
-
-def _with_last_failure(state: SweepState, why: Why) -> Why:
-    return why if state.last_failure is None else Why(why.reason, f"{why.detail} {state.last_failure.detail}")
-
-
-def vacate(turn: Turn) -> None:
+def vacate(turn: Turn, *, but: Trial | None = None) -> None:
     """Ask every attempt to leave. Its trial keeps its claim, and resumes if the sweep does."""
     state = turn.state
-    why = Why("SweepEnded", state.ending.why.detail) if state.ending else Why("Suspended")
+    if but is not None:
+        why = Why("SweepEnded", f"Trial {but.id} reached the target.")
+    else:
+        why = Why("SweepEnded", state.ending.why.detail) if state.ending else Why("Suspended")
     for attempt in state.live_attempts.values():
-        if attempt.order == "run":
+        if attempt.order == "run" and state.trials[attempt.trial] is not but:
             order: records.Order = "pause" if state.trials[attempt.trial].can_pause else "stop"
             turn.emit(records.AttemptOrdered(turn.now, attempt.trial, attempt.id, order, why))
     for worker in list(state.workers.values()):
         # A budget cannot wait for a step to end, so the end of a sweep relies on the grace period.
-        if worker.role == "placeholder" or (
-            state.ending and worker.role == "trial" and not _may_finish(turn, worker.id)
-        ):
+        if worker.role == "placeholder" or (state.ending and worker.role == "trial"):
             turn.release(worker)
-
-
-def _may_finish(turn: Turn, worker: int) -> bool:
-    """A completed trial may be publishing its model. It gets a moment for that, unless a budget forbids."""
-    ending, attempts = turn.state.ending, turn.state.workers[worker].attempts.values()
-    if ending is None or ending.why.reason != "TargetReached" or turn.now >= ending.at + _SHUTDOWN_SECONDS:
-        return False
-    return bool(attempts) and all(attempt.order == "finish" for attempt in attempts)
 
 
 def stop_paused(turn: Turn) -> None:
@@ -104,7 +90,7 @@ def stop_paused(turn: Turn) -> None:
     state = turn.state
     if state.workers or not state.outcomes["paused"]:
         return
-    best = {standing[2] for standing in state.leaderboard[: state.spec.storage.keep_best]}
+    best = best_trials(state)
     for trial in state.trials:
         if trial.outcome == "paused" and trial.id not in best:
             why = Why("NotPromoted", "The sweep ended while it was paused.")
@@ -121,29 +107,42 @@ def finish(turn: Turn, ending: records.SweepEnding) -> None:
     if not state.pruned:
         request_worker(turn, 0, "pruner")
         return
-    failed, why = ending.failed, ending.why
-    if not failed and state.trials and state.outcomes["failed"] == len(state.trials):
-        failed, why = True, _with_last_failure(state, Why("AllTrialsFailed", "Every trial failed."))
-    elif not failed and state.leader is None:
-        detail = f"{why.detail} No trial reported a finite {state.spec.objective.metric}."
-        failed, why = True, _with_last_failure(state, Why("NoResult", detail))
-    turn.emit(records.SweepFinished(turn.now, failed, why))
+    if not ending.failed:
+        halts.check(turn, ended=True)
+    ending = state.halt or ending
+    why = None if ending.failed else _no_result(state, ending.why)
+    turn.emit(records.SweepFinished(turn.now, ending.failed or why is not None, why or ending.why))
+
+
+def _no_result(state: SweepState, ended: Why) -> Why | None:
+    if state.leader is not None:
+        return None
+    counted = state.counted_trials
+    if counted and all(trial.outcome == "failed" for trial in counted):
+        return failures.with_last_failure(state, Why("AllTrialsFailed", "Every trial failed."))
+    if state.trials and not counted:
+        return Why("NoResult", f"{ended.detail} Every trial is excluded: raise the budget to run new ones.")
+    which = (
+        "No trial, but for those that failed,"
+        if any(trial.steps for trial in counted if trial.outcome == "failed")
+        else "No trial"
+    )
+    detail = f"{ended.detail} {which} reported a finite {state.spec.objective.metric}."
+    return failures.with_last_failure(state, Why("NoResult", detail))
 
 
 def reopen(turn: Turn) -> None:
     state = turn.state
-    if not state.edited_since_ending or _budget_spent(state, turn.now) or _too_many_failures(state):
+    if not state.edited_since_ending:
         return
-    if state.active or next(turn.policies.scheduler.work(state, turn.now), None) is not None:
+    may_go_on = not _budget_spent(state, turn.now) and not failures.too_many(state)
+    has_work = state.active or next(turn.policies.scheduler.work(state, turn.now), None) is not None
+    # With its results excluded, a sweep that had succeeded must end again, this time as one with no result.
+    if (may_go_on and has_work) or (state.phase == "Succeeded" and state.leader is None):
         turn.emit(records.SweepReopened(turn.now))
 
 
 def ending_due(state: SweepState) -> list[float]:
-    """When the shutdown stops waiting for workers."""
-    if state.ending is None:
-        return []
-    return [
-        worker.requested_at + PRUNER_SECONDS if worker.role == "pruner" else state.ending.at + _SHUTDOWN_SECONDS
-        for worker in state.workers.values()
-        if not worker.released
-    ]
+    """When the shutdown stops waiting for the last pruning."""
+    pruners = (worker for worker in state.workers.values() if worker.role == "pruner" and not worker.released)
+    return [worker.requested_at + PRUNER_SECONDS for worker in pruners] if state.ending else []

@@ -1,5 +1,7 @@
 """Giving workers to the trials that have a claim, and letting go of the rest."""
 
+from collections.abc import Iterable
+
 from hypersweep_operator.api.base import seconds
 from hypersweep_operator.core import records, sizes
 from hypersweep_operator.core.decide.attempts import end_attempt
@@ -14,9 +16,9 @@ def request_worker(turn: Turn, size: int, role: records.Role = "trial", **where:
     return worker
 
 
-def place(turn: Turn) -> None:
+def place(turn: Turn, trials: Iterable[Trial]) -> None:
     state = turn.state
-    waiting = [(trial, fold) for trial in state.active.values() for fold in trial.folds if _waits(state, fold)]
+    waiting = [(trial, fold) for trial in trials for fold in trial.folds if _waits(state, fold)]
     if not waiting:
         return
     ranks = {trial.id: rank for rank, (trial, _) in enumerate(waiting)}

@@ -2,7 +2,8 @@
 
 from hypersweep_operator.core import records
 from hypersweep_operator.core.decide.turn import Turn
-from hypersweep_operator.core.state import Trial
+from hypersweep_operator.core.state import SweepState, Trial
+from hypersweep_operator.core.winner import saved_result, winner
 
 # The one before the newest is kept in case the newest is damaged.
 _RESUMABLE = 2
@@ -10,21 +11,44 @@ _RESUMABLE = 2
 
 def prune(turn: Turn) -> None:
     state = turn.state
-    count = state.spec.storage.keep_best
-    best = {standing[2] for standing in state.leaderboard[:count]}
-    # Each trial that changed can have pushed one other out of the best few.
-    displaced = {standing[2] for standing in state.leaderboard[count : count + len(turn.touched)]}
-    for id in sorted(turn.touched | displaced):
+    if not state.has_checkpoints or not turn.records:
+        return
+    best = best_trials(state)
+    for id in sorted(turn.touched | (state.ended_with_checkpoints - best)):
         trial = state.trials[id]
-        wanted = _wanted(trial, among_best=id in best)
+        if id < state.first_counted_trial or not any(fold.checkpoints for fold in trial.folds):
+            continue
+        # Where every trial has failed, their models are all that the user has.
+        wanted = _wanted(state, trial, among_best=id in best or not best)
         names = tuple(each.name for fold in trial.folds for each in fold.checkpoints if each.name not in wanted)
         if names:
             turn.emit(records.CheckpointsDropped(turn.now, id, names))
 
 
-def _wanted(trial: Trial, *, among_best: bool) -> set[str]:
-    latest = _RESUMABLE if trial.is_alive else int(among_best and trial.score_checkpoint is None)
-    names = {each.name for fold in trial.folds for each in fold.checkpoints[::-1][:latest]}
-    if among_best and trial.score_checkpoint is not None:
-        names.add(trial.score_checkpoint.name)
+def best_trials(state: SweepState) -> set[int]:
+    """Those that keep a model after they end: the leaders, and the ones that win if the leaders fail or lack one."""
+    best = {standing[2] for standing in state.leaderboard[: state.spec.storage.keep_best]}
+    if result := winner(state):
+        best.add(result.trial.id)
+    if state.safe_best is not None and (state.workers or not state.ending):
+        best.add(state.safe_best)
+    return best
+
+
+def _wanted(state: SweepState, trial: Trial, *, among_best: bool) -> set[str]:
+    may_win = among_best or trial.is_alive or (trial.outcome != "failed" and bool(trial.live_attempts))
+    if not may_win:
+        return set()
+    result = saved_result(state, trial)
+    names = set(result.folders if result else ())
+    for fold in trial.folds:
+        if trial.is_alive:
+            names.update([each.name for each in fold.checkpoints if each.resumable][-_RESUMABLE:])
+            # The mean of the folds is not known yet at these steps, so any of them may be the best.
+            pending = (
+                model for step, model in fold.models.items() if step > trial.step or (fold.done and step == fold.step)
+            )
+            names.update(model.name for model in pending)
+        elif result is None:
+            names.update(each.name for each in fold.checkpoints[-1:])
     return names

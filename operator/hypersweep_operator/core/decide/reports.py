@@ -1,11 +1,15 @@
 """What follows from a report: a point on the curve, the end of the trial, or a verdict."""
 
+from collections.abc import Mapping
+
 from hypersweep_operator.core import observations, records
 from hypersweep_operator.core.decide import last_standing
 from hypersweep_operator.core.decide.turn import Turn
 from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.schedulers.asha_stop import stopping_verdict
-from hypersweep_operator.core.state import DIVERGED, Attempt, Fold, SweepState, Trial
+from hypersweep_operator.core.schedulers.base import Verdict
+from hypersweep_operator.core.state import DIVERGED, Attempt, Fold, Metrics, SweepState, Trial
+from hypersweep_operator.core.winner import must_save_first
 
 # Past this many points, a curve keeps one for each 2% of steps: about 470 for a trial of 100,000 steps.
 _UNTHINNED_POINTS = 128
@@ -19,17 +23,26 @@ def take_report(turn: Turn, attempt: Attempt, report: observations.Reported, *, 
     metric = state.spec.objective.metric
     rungs_before = len(trial.rung_scores)
     finished = None
+    if metric in report.metrics and not fold.done and _starts_over(attempt, fold, report):
+        why = Why(
+            "StartedOver",
+            f"It had no checkpoint, so it trained again. Its new values replace those from step {report.step} on.",
+        )
+        turn.emit(records.CurveRestarted(turn.now, trial.id, attempt.id, report.step, why))
     # A restored trial repeats steps. The first value stands, as decisions may rest on it.
     if is_new := (report.step > fold.step and metric in report.metrics and not fold.done):
         finished = _finish_by_report(state, report)
-        milestone = last or finished is not None or report.step >= (state.next_rung_step(trial) or report.step + 1)
+        stop = _stop_condition(state, report)
+        milestone = last or bool(finished or stop) or report.step >= (state.next_rung_step(trial) or report.step + 1)
         if milestone or _is_kept(state, fold, report):
-            _record(turn, attempt, fold, report, with_metrics=milestone)
-            finished = finished or _finish_by_patience(state, fold)
+            _record(turn, attempt, fold, report, with_metrics=milestone or _may_set_score(state, trial, report))
+            if finished is None and not must_save_first(state, trial):
+                finished = stop or _finish_by_patience(state, fold)
     elif _is_better_repeat(state, attempt, report):
-        turn.emit(records.StepReported(turn.now, trial.id, attempt.id, report.step, report.metrics[metric]))
+        value, others = report.metrics[metric], other_metrics(state, report.metrics)
+        turn.emit(records.StepReported(turn.now, trial.id, attempt.id, report.step, value, metrics=others))
     if report.checkpoint is not None:
-        take_checkpoint(turn, attempt, report.checkpoint, report.step, partial=False)
+        take_checkpoint(turn, attempt, report.checkpoint, report.step, partial=False, resumable=report.resumable)
     if finished is not None:
         complete_fold(turn, trial, fold, finished)
     if is_new:
@@ -37,14 +50,14 @@ def take_report(turn: Turn, attempt: Attempt, report: observations.Reported, *, 
         _give_way(turn, trial, attempt)
 
 
-def other_metrics(state: SweepState, report: observations.Reported) -> dict[str, float | None] | None:
-    return {name: value for name, value in report.metrics.items() if name != state.spec.objective.metric} or None
+def other_metrics(state: SweepState, metrics: Mapping[str, float | None]) -> Metrics | None:
+    return {name: value for name, value in metrics.items() if name != state.spec.objective.metric} or None
 
 
-def take_checkpoint(turn: Turn, attempt: Attempt, name: str, step: int, *, partial: bool) -> None:
+def take_checkpoint(turn: Turn, attempt: Attempt, name: str, step: int, *, partial: bool, resumable: bool) -> None:
     # A repeated message may name a checkpoint that has been pruned since.
     if all(each.name != name and each.step <= step for each in attempt.saved):
-        turn.emit(records.CheckpointSaved(turn.now, attempt.trial, attempt.id, name, step, partial))
+        turn.emit(records.CheckpointSaved(turn.now, attempt.trial, attempt.id, name, step, partial, resumable))
 
 
 def complete_fold(turn: Turn, trial: Trial, fold: Fold, why: Why) -> None:
@@ -73,6 +86,9 @@ def judge(turn: Turn, trial: Trial, rungs_before: int) -> None:
         verdict = stopping_verdict(state, trial, verdict.rung)
     if verdict is None:
         return
+    if verdict.action == "stop" and must_save_first(state, trial):
+        detail = f"Its {state.show(trial.score)} was the best so far, and its script may not have saved the model yet."
+        verdict = Verdict("promote", verdict.rung, Why("Leader", detail))
     if verdict.action == "stop":
         turn.emit(records.TrialStopped(turn.now, trial.id, verdict.why))
     elif verdict.action == "pause":
@@ -91,6 +107,18 @@ def _give_way(turn: Turn, trial: Trial, attempt: Attempt) -> None:
     if trial.folds[attempt.fold].step >= rung and any(each is None or each.placed_at is None for each in behind):
         why = Why("OtherFoldsWait", f"Other folds had no room to reach step {rung}.")
         turn.emit(records.AttemptOrdered(turn.now, trial.id, attempt.id, "pause", why))
+
+
+def _starts_over(attempt: Attempt, fold: Fold, report: observations.Reported) -> bool:
+    """Such an attempt trains another model, which may replace the first one in the trial's output folder."""
+    return attempt.step == attempt.recorded_step == 0 and report.step <= fold.step
+
+
+def _may_set_score(state: SweepState, trial: Trial, report: observations.Reported) -> bool:
+    objective = state.spec.objective
+    if trial.score is None or objective.scoring == "last" or state.spec.folds > 1:
+        return True
+    return state.orient(report.metrics[objective.metric]) > trial.score
 
 
 def _is_better_repeat(state: SweepState, attempt: Attempt, report: observations.Reported) -> bool:
@@ -119,12 +147,13 @@ def _record(turn: Turn, attempt: Attempt, fold: Fold, report: observations.Repor
     metric = turn.state.spec.objective.metric
     timed_steps = 0 if report.partial else report.timed_steps or max(1, report.step - attempt.step)
     if report.peak is not None and fold.step < report.peak[0] < report.step:
-        turn.emit(records.StepReported(turn.now, attempt.trial, attempt.id, *report.peak))
-    others = other_metrics(turn.state, report) if with_metrics else None
+        others = other_metrics(turn.state, report.peak_metrics or {})
+        turn.emit(records.StepReported(turn.now, attempt.trial, attempt.id, *report.peak, metrics=others))
+    others = other_metrics(turn.state, report.metrics) if with_metrics else None
     value = report.metrics[metric]
     turn.emit(
         records.StepReported(
-            turn.now, attempt.trial, attempt.id, report.step, value, report.seconds, timed_steps, others
+            turn.now, attempt.trial, attempt.id, report.step, value, report.seconds, timed_steps, others, report.line
         )
     )
 
@@ -135,7 +164,11 @@ def _finish_by_report(state: SweepState, report: observations.Reported) -> Why |
         return Why("MaxSteps", f"It reached step {report.step}.")
     if report.final:
         return Why("ScriptEnded", f"Step {report.step} was the script's last.")
-    for condition in scheduler.stop_when:
+    return None
+
+
+def _stop_condition(state: SweepState, report: observations.Reported) -> Why | None:
+    for condition in state.spec.scheduler.stop_when:
         value = report.metrics.get(condition.metric)
         if value is not None and (
             (condition.above is not None and value >= condition.above)

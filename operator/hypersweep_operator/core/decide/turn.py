@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hypersweep_operator.core.policies import Policies
-from hypersweep_operator.core.records import Record, TrialRecord, WorkerReleased
+from hypersweep_operator.core.records import Record, SweepHalted, TrialRecord, Why, WorkerReleased
 from hypersweep_operator.core.replay import apply
 from hypersweep_operator.core.state import SweepState, Worker
 
@@ -23,6 +23,11 @@ class Turn:
         self.records.append(record)
         if isinstance(record, TrialRecord):
             self.touched.add(record.trial)
+
+    def halt(self, why: Why, *, voids_results: bool = True) -> None:
+        """End the sweep with no winner. This replaces an ordinary ending that is under way."""
+        if self.state.halt is None and not self.state.finished:
+            self.emit(SweepHalted(self.now, True, why, voids_results))
 
     def release(self, worker: Worker) -> None:
         if not worker.released:

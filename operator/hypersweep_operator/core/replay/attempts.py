@@ -14,7 +14,7 @@ from hypersweep_operator.core.timings import Pace
 def note_placement(state: SweepState, attempt: Attempt, now: float) -> None:
     if any(state.workers[worker].placed_at is None for worker in attempt.workers):
         return
-    attempt.placed_at = now
+    attempt.placed_at, attempt.placed_clock = now, state.clock.read(now)
     placed = (each for each in reversed(state.trials[attempt.trial].attempts) if each.placed_at is not None)
     before = next((each for each in placed if each is not attempt), None)
     if before is not None and before.size != attempt.size:
@@ -26,7 +26,10 @@ def note_placement(state: SweepState, attempt: Attempt, now: float) -> None:
 def _assigned(state: SweepState, record: records.AttemptAssigned) -> None:
     trial = state.trials[record.trial]
     fold = trial.folds[record.fold]
-    resume_from = tuple(reversed(fold.checkpoints))
+    if not state.live_attempts and not state.has_results:
+        state.code = {}  # Nothing rests on the code that ran before.
+    fold.has_output = False
+    resume_from = tuple(each for each in reversed(fold.checkpoints) if each.resumable)
     step = resume_from[0].step if resume_from else 0
     spans = [Span(record.at, record.size, step)]
     attempt = fold.attempt = Attempt(record.attempt, trial.id, fold.index, record.workers, spans, resume_from, step)
@@ -42,8 +45,9 @@ def _assigned(state: SweepState, record: records.AttemptAssigned) -> None:
 
 def _started(state: SweepState, record: records.AttemptStarted) -> None:
     attempt, trial = state.attempts[record.attempt], state.trials[record.trial]
-    attempt.started, attempt.step = True, record.from_step
-    attempt.spans[0] = replace(attempt.spans[0], from_step=record.from_step)
+    if not attempt.started:
+        attempt.started, attempt.step = True, record.from_step
+        attempt.spans[0] = replace(attempt.spans[0], from_step=record.from_step)
     trial.can_pause, trial.can_resize = record.can_pause, record.can_resize
     state.can_pause |= record.can_pause
     state.can_resize |= record.can_resize
@@ -53,17 +57,22 @@ def _reported(state: SweepState, record: records.StepReported) -> None:
     attempt, trial = state.attempts[record.attempt], state.trials[record.trial]
     fold = trial.folds[attempt.fold]
     if record.step <= fold.step:
-        scores.raise_point(state, trial, record.step, state.orient(record.value), attempt.id)
-        return
-    _time(state, trial, attempt, record)
-    attempt.reported_at = record.at
-    attempt.step = record.step
-    fold.steps.append(record.step)
-    fold.scores.append(state.orient(record.value))
+        scores.raise_point(state, trial, record.step, state.orient(record.value))
+    else:
+        _time(state, trial, attempt, record)
+        attempt.reported_at, attempt.step = record.at, record.step
+        fold.steps.append(record.step)
+        fold.scores.append(state.orient(record.value))
+        scores.extend_curve(state, trial)
     if record.metrics is not None:
-        trial.metrics = record.metrics
-    scores.extend_curve(state, trial, attempt.id if len(trial.folds) == 1 else None)
+        scores.keep_metrics(state, trial, fold, record.step, record.metrics)
+    attempt.recorded_step = record.step
     _match_score(trial, attempt)
+
+
+def _restarted(state: SweepState, record: records.CurveRestarted) -> None:
+    trial = state.trials[record.trial]
+    scores.cut_curve(state, trial, trial.folds[state.attempts[record.attempt].fold], record.step)
 
 
 def _time(state: SweepState, trial: Trial, attempt: Attempt, record: records.StepReported) -> None:
@@ -75,6 +84,7 @@ def _time(state: SweepState, trial: Trial, attempt: Attempt, record: records.Ste
         attempt.training_at = max(attempt.placed_at, record.at - record.seconds * repeated)
         if prompt:
             timings.startups.add(attempt.training_at - attempt.placed_at)
+    timings.longest_gap = max(timings.longest_gap, record.seconds)
     if record.seconds <= 0 or not record.timed_steps:
         return
     step_seconds = record.seconds / record.timed_steps
@@ -94,26 +104,31 @@ def _time(state: SweepState, trial: Trial, attempt: Attempt, record: records.Ste
 
 def _saved(state: SweepState, record: records.CheckpointSaved) -> None:
     attempt, trial = state.attempts[record.attempt], state.trials[record.trial]
-    checkpoint = Checkpoint(record.name, record.step)
+    checkpoint = Checkpoint(record.name, record.step, record.resumable)
     trial.folds[attempt.fold].checkpoints.append(checkpoint)
     attempt.saved = (*(each for each in attempt.saved if each.step == record.step), checkpoint)
     if not record.partial:
         attempt.whole_save = checkpoint
         _match_score(trial, attempt)
-    state.pruned = False
+    state.pruned, state.has_checkpoints = False, True
 
 
 def _match_score(trial: Trial, attempt: Attempt) -> None:
     """Either may come first: a report that thinning left out is recorded after its save, when the attempt ends."""
-    save = attempt.whole_save
-    earned = save is not None and (attempt.id, save.step) == (trial.score_attempt, trial.score_step)
-    if earned and trial.score_checkpoint is None and save in trial.folds[attempt.fold].checkpoints:
-        trial.score_checkpoint = save
+    save, fold = attempt.whole_save, trial.folds[attempt.fold]
+    if save is not None and save.step == attempt.recorded_step and save in fold.checkpoints:
+        fold.models.setdefault(save.step, save)
 
 
 def _warned(state: SweepState, record: records.AttemptWarned) -> None:
     state.attempts[record.attempt].warnings.append(record.why)
     state.warnings[record.why.reason] = f"Trial {record.trial}: {record.why.detail}"
+
+
+def _save_failed(state: SweepState, record: records.SaveFailed) -> None:
+    _warned(state, record)
+    if not state.has_checkpoints and not state.has_outputs:
+        state.failed_saves.append(record.why)
 
 
 def _ordered(state: SweepState, record: records.AttemptOrdered) -> None:
@@ -137,12 +152,33 @@ def _ended(state: SweepState, record: records.AttemptEnded) -> None:
     attempt, trial = state.live_attempts.pop(record.attempt), state.trials[record.trial]
     attempt.ended_at, attempt.cause = record.at, record.cause
     attempt.message, attempt.exit_code, attempt.resume_from = record.message, record.exit_code, ()
-    trial.folds[attempt.fold].attempt = None
+    fold = trial.folds[attempt.fold]
+    fold.attempt, fold.has_output = None, record.output
+    state.has_outputs |= record.output
     for worker in attempt.workers:
         del state.workers[worker].attempts[attempt.id]
-    trial.metrics = record.metrics or trial.metrics
+    if record.metrics and fold.steps:
+        scores.keep_metrics(state, trial, fold, fold.step, record.metrics)
+    if attempt.placed_at is not None:
+        trial.ran_seconds += state.clock.read(record.at) - attempt.placed_clock
+    if record.unread is not None and trial.id >= state.first_counted_trial:
+        state.params_read.update((trial.params or {}).keys() - record.unread)
+        state.params_unread.update(record.unread if record.cause == "completed" else ())
     trial.crashes += record.cause == "crashed"
     state.interruptions += record.cause == "interrupted"
+    scores.settle(state, trial)
 
 
-HANDLERS = by_record(_assigned, _started, _reported, _saved, _warned, _ordered, _resized, _in_place_refused, _ended)
+HANDLERS = by_record(
+    _assigned,
+    _started,
+    _reported,
+    _restarted,
+    _saved,
+    _warned,
+    _save_failed,
+    _ordered,
+    _resized,
+    _in_place_refused,
+    _ended,
+)

@@ -23,8 +23,9 @@ def initial_state(record: records.SweepStarted) -> SweepState:
     )
 
 
-def _trial_limit(spec: SweepSpec) -> int:
-    return min(spec.budget.trials or limits.TRIALS, search.trial_limit(spec) or limits.TRIALS)
+def _trial_limit(spec: SweepSpec, excluded: int = 0) -> int:
+    """The points of excluded trials are tried again, as far as the budget goes."""
+    return min(spec.budget.trials or limits.TRIALS, excluded + (search.trial_limit(spec) or limits.TRIALS))
 
 
 def _set_clock(state: SweepState, now: float) -> None:
@@ -34,13 +35,15 @@ def _set_clock(state: SweepState, now: float) -> None:
 def _opened(state: SweepState, record: records.SweepOpened) -> None:
     state.holder, state.storage = record.holder, record.storage
     if record.was_idle:
+        # Running a failed sweep again says that its cause has been mended.
+        state.edited_since_ending |= state.phase == "Failed"
         for meter in (state.clock, state.spent):
             meter.total, meter.since = meter.read(state.updated_at), record.at
 
 
 def _spec_changed(state: SweepState, record: records.SpecChanged) -> None:
     before, state.spec = state.spec, SweepSpec.model_validate(record.spec)
-    state.trial_limit = _trial_limit(state.spec)
+    state.trial_limit = _trial_limit(state.spec, state.first_counted_trial)
     state.edited_since_ending = state.ending is not None
     if state.spec.budget != before.budget:
         state.closed = None
@@ -70,6 +73,32 @@ def _ending(state: SweepState, record: records.SweepEnding) -> None:
     _set_clock(state, record.at)
 
 
+def _halted(state: SweepState, record: records.SweepHalted) -> None:
+    _ending(state, record)
+
+
+def _code_recorded(state: SweepState, record: records.CodeRecorded) -> None:
+    state.code |= record.digests
+
+
+def _experiment_changed(state: SweepState, record: records.ExperimentChanged) -> None:
+    state.change, state.code = record, {}
+
+
+def _results_excluded(state: SweepState, record: records.ResultsExcluded) -> None:
+    first = state.first_counted_trial = record.trials
+    state.first_watched_trial = max(state.first_watched_trial, first)
+    state.trial_limit = _trial_limit(state.spec, first)
+    state.leaderboard = [standing for standing in state.leaderboard if standing[2] >= first]
+    for bracket in state.brackets:
+        for rung in bracket.rungs:
+            rung.drop_trials_before(first)
+    state.plan = state.closed = state.safe_best = None
+    state.common_values, state.params_read, state.params_unread, state.failed_saves = {}, set(), set(), []
+    state.has_checkpoints = any(fold.checkpoints for trial in state.counted_trials for fold in trial.folds)
+    state.has_outputs = any(fold.has_output for trial in state.counted_trials for fold in trial.folds)
+
+
 def _finished(state: SweepState, record: records.SweepFinished) -> None:
     state.finished = record
 
@@ -83,5 +112,16 @@ def _reopened(state: SweepState, record: records.SweepReopened) -> None:
 
 
 HANDLERS = by_record(
-    _opened, _spec_changed, _earlier_trial_added, _admissions_closed, _plan_made, _ending, _finished, _reopened
+    _opened,
+    _spec_changed,
+    _earlier_trial_added,
+    _admissions_closed,
+    _plan_made,
+    _ending,
+    _halted,
+    _code_recorded,
+    _experiment_changed,
+    _results_excluded,
+    _finished,
+    _reopened,
 )

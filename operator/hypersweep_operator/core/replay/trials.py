@@ -20,7 +20,7 @@ def give_order(attempt: Attempt | None, order: records.Order, why: records.Why) 
 
 
 def _move(state: SweepState, trial: Trial, outcome: Outcome, order: records.Order, why: records.Why) -> None:
-    bracket = state.brackets[trial.bracket]
+    bracket, was_alive = state.brackets[trial.bracket], trial.is_alive
     if trial.paused_rung is not None:
         paused = bracket.rungs[trial.paused_rung].paused
         del paused[bisect_left(paused, trial.entry(trial.paused_rung))]
@@ -39,7 +39,8 @@ def _move(state: SweepState, trial: Trial, outcome: Outcome, order: records.Orde
     for fold in trial.folds:
         if not fold.done:
             give_order(fold.attempt, order, why)
-    if not trial.is_alive:
+    scores.settle(state, trial)
+    if was_alive and not trial.is_alive:
         state.unsampled.pop(trial.id, None)
         bracket.alive -= 1
         bracket.short_of[len(trial.rung_scores)] -= 1
@@ -102,7 +103,7 @@ def _fold_completed(state: SweepState, record: records.FoldCompleted) -> None:
     fold = trial.folds[record.fold]
     fold.done = True
     give_order(fold.attempt, "finish", record.why)
-    scores.extend_curve(state, trial, None)
+    scores.extend_curve(state, trial)
 
 
 def _resize_decided(state: SweepState, record: records.ResizeDecided) -> None:
@@ -123,8 +124,9 @@ def _checkpoints_dropped(state: SweepState, record: records.CheckpointsDropped) 
     trial = state.trials[record.trial]
     for fold in trial.folds:
         fold.checkpoints = [each for each in fold.checkpoints if each.name not in record.names]
-    if trial.score_checkpoint and trial.score_checkpoint.name in record.names:
-        trial.score_checkpoint = None
+        fold.models = {step: each for step, each in fold.models.items() if each.name not in record.names}
+    if not any(fold.checkpoints for fold in trial.folds):
+        state.ended_with_checkpoints.discard(trial.id)
 
 
 HANDLERS = by_record(
