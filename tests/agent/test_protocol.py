@@ -37,7 +37,8 @@ def test_protocol_1_is_as_it_was_released(operator, workers):
         "attempt": GOLDEN["orders"]["attempts"][0],
         "storage": str(workers.storage),
     }
-    assert (state, operator.bodies[0], operator.events) == (
+    events = [event for event in operator.events if event["kind"] != "code"]
+    assert (state, operator.bodies[0], events) == (
         GOLDEN["toScript"],
         GOLDEN["firstRequest"],
         GOLDEN["events"],

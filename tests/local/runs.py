@@ -1,6 +1,7 @@
 """Real `hypersweep run` processes, on scripts that the tests write."""
 
 import json
+import os
 import subprocess
 import sys
 import textwrap
@@ -22,9 +23,10 @@ import hypersweep
 
 trial = hypersweep.trial()
 state = {"trained": 0}
+project = pathlib.Path(os.environ["PROJECT"])
 
 def note(**facts):
-    with open("ledger.jsonl", "a") as ledger:
+    with open(project / "ledger.jsonl", "a") as ledger:
         ledger.write(json.dumps({"trial": trial.id, "pid": os.getpid(), **facts}) + "\\n")
 
 trial.checkpoint_with(
@@ -34,7 +36,7 @@ trial.checkpoint_with(
 )
 for step in trial.steps():
     note(step=step, x=trial.params["x"], size=trial.size, fold=trial.fold)
-    while step == int(os.environ.get("GATE_STEP", 0)) and not pathlib.Path("gate").exists():
+    while step == int(os.environ.get("GATE_STEP", 0)) and not (project / "gate").exists():
         time.sleep(0.01)
     state["trained"] += 1
     trial.report({"score": trial.params["x"] * state["trained"] + trial.fold})
@@ -78,7 +80,12 @@ class Project:
         (self.path / "sweep.yaml").write_text(yaml.safe_dump({**manifest, "spec": defaults | spec}))
 
     def start(self, *flags):
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        output = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+            "text": True,
+            "env": os.environ | {"PROJECT": str(self.path)},
+        }
         self.processes.append(subprocess.Popen([*HYPERSWEEP, "run", "sweep.yaml", *flags], cwd=self.path, **output))
         return self.processes[-1]
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 UNFINISHED = ".unfinished"
-_CHECKPOINT = re.compile(rf"step-\d+(-\d+)?({re.escape(UNFINISHED)})?")
+_CHECKPOINT = re.compile(rf"(trial-\d+/attempt-\d+/step-\d+(-\d+)?({re.escape(UNFINISHED)})?)/")
 
 
 class StorageError(OSError):
@@ -46,14 +46,8 @@ class Storage(ABC):
         """Where the name lies on this machine, or None in an object store."""
 
     def checkpoints(self) -> list[str]:
-        """Every checkpoint folder, those whose save was cut short included."""
-        found = set()
-        for name in self.files(""):
-            parts = name.split("/")[:-1]
-            depth = next((index for index, part in enumerate(parts) if _CHECKPOINT.fullmatch(part)), None)
-            if depth is not None:
-                found.add("/".join(parts[: depth + 1]))
-        return sorted(found)
+        """Every checkpoint folder, those whose save was cut short included. A script's own are not among them."""
+        return sorted({found[1] for name in self.files("") if (found := _CHECKPOINT.match(name))})
 
 
 def open_storage(root: str) -> Storage:

@@ -5,22 +5,29 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import time
 from typing import Any, Callable, NamedTuple
 
 from hypersweep.agent import failures
+from hypersweep.agent.arguments.misread import misread_value
+from hypersweep.agent.arguments.rejected import rejected_value
 from hypersweep.agent.config import Config
 from hypersweep.agent.console import Console
 from hypersweep.agent.files import Files, Log
-from hypersweep.agent.launch import Workspace, prepare
+from hypersweep.agent.launch import Launch, Workspace, prepare
 from hypersweep.agent.loop import Loop
 from hypersweep.agent.orders import Assignment, Settings
 from hypersweep.agent.outbox import Outbox
+from hypersweep.agent.output_folder import OutputFolder
+from hypersweep.agent.parameters_read import ParametersRead
 from hypersweep.agent.printed.missing import MissingObjective
 from hypersweep.agent.printed.reader import Reader
 from hypersweep.agent.processes import Request
 from hypersweep.agent.ranks import Rank, Ranks
 from hypersweep.agent.reports import Reports
 from hypersweep.agent.script import ScriptSocket
+from hypersweep.agent.tree import Usage
+from hypersweep.agent.watchdog import Watchdog
 
 _LINGER_SECONDS = 5.0
 
@@ -48,16 +55,24 @@ class Attempt:
         self._linger = min(_LINGER_SECONDS, host.config.grace)
         scratch = os.path.join(host.scratch, str(assignment.id))
         output = f"trial-{assignment.trial}/output" + (f"-fold-{assignment.fold}" if assignment.folds > 1 else "")
-        self._workspace = Workspace(scratch, host.files.local_path(output) or os.path.join(scratch, "output"))
+        self._texts = texts = (*host.config.command, *host.environment.values())
+        self._output = OutputFolder(host.files, output, scratch, is_used=any("${outputDir}" in text for text in texts))
+        self._workspace = Workspace(scratch, self._output.path)
         log = f"{assignment.folder}/output-{assignment.member}.log"
         self._log = Log(host.loop, host.files, log, f"{scratch}.log")
         self._reports = Reports(assignment.id, settings, host.outbox)
         self._missing = MissingObjective(settings.metric, settings.max_steps, self._warn, self._on_no_metric)
         self._ranks = Ranks(host.loop, self._workspace.attempt_file, self._on_output, self._on_exit)
+        self._silence = Watchdog(host.loop, self._usage, self._on_silence, counts_writes=False)
+        self._overstay = Watchdog(host.loop, self._usage_after_saving, self._on_overstay, counts_writes=True)
+        self._launch: Launch | None = None
+        self._parameters: ParametersRead | None = None
         self._script: ScriptSocket | None = None
         self._reader: Reader | None = None
         self._memory_kills = failures.memory_kills()
         self._answered = 0
+        self._reported_at = 0.0
+        self._fetching = self._ending = self._abandoned = self._cut_short = self._halted = False
         self._connected = False
         self._can_pause = False
         self._resumed = False
@@ -68,13 +83,21 @@ class Attempt:
 
     def start(self, start: Callable[[Request], None]) -> None:
         """Starts the processes, unless the attempt is no longer wanted."""
-        if self._assignment.order != "run":
-            self._end("left", 0, "")
+        self._fetching = True
+        self._output.fetch(lambda trouble: self._begin(start, trouble))
+
+    def _begin(self, start: Callable[[Request], None], trouble: str | None) -> None:
+        self._fetching = False
+        if self._assignment.order != "run" or self._abandoned or self._interrupted:
+            self._end("interrupted" if self._interrupted else "left", 0, "")
             return
         host = self._host
         try:
-            os.mkdir(self._workspace.scratch)
+            if trouble:
+                raise OSError(trouble)
+            os.makedirs(self._workspace.scratch, exist_ok=True)
             launch = prepare(host.config, self._settings, self._assignment, self._workspace, host.environment)
+            self._launch = launch
             if not launch.command:
                 raise ValueError("the command is empty. Set the container's command.")
             if self._assignment.member == 0:
@@ -83,19 +106,27 @@ class Attempt:
         except (OSError, ValueError, re.error) as error:
             self._end("crashed", 126, f"The attempt could not be started: {error}")
             return
+        self._send_code(launch.code.digests)
+        if problem := misread_value(host.config.command, self._assignment.params):
+            self._halt("ValueMisread", problem)
+            self._conclude()
+            return
+        if searched := [name for name in self._settings.searched if name in self._assignment.params]:
+            self._parameters = ParametersRead(searched, self._texts, launch.code)
         self._tell()
         self._ranks.start(launch, start)
+        self._watch()
 
-    def update(self, assignment: Assignment, answered: int) -> None:
+    def update(self, settings: Settings, assignment: Assignment, answered: int) -> None:
         """Takes the newest orders, and the last step to which they are a reply."""
         changed = assignment.order != self._assignment.order
         self._assignment = assignment
+        self._settings = self._settings._replace(silence=settings.silence)
         self._answered = max(self._answered, answered)
         self._tell()
         if changed and (assignment.order == "stop" or (assignment.order == "pause" and not self._can_pause)):
             self._stop(patient=self._connected)
-        if changed and assignment.order == "finish" and assignment.member == 0 and not self.ended:
-            self._host.loop.after(self._host.config.grace, self._on_overstay)
+        self._watch()
         self._release()
         self._conclude()
 
@@ -111,10 +142,15 @@ class Attempt:
 
     def abandon(self) -> None:
         """Kills the attempt, since nobody wants what it does."""
+        self._abandoned = True
         self._verdict = self._verdict or ("left", "")
         self._reports.drop_held()
         self._ranks.kill()
         self._conclude()
+
+    def _send_code(self, digests: dict[str, str]) -> None:
+        if digests:
+            self._host.outbox.put({"kind": "code", "attempt": self._assignment.id, "digests": digests}, can_wait=True)
 
     def _tell(self) -> None:
         wanted = self._assignment
@@ -123,12 +159,34 @@ class Attempt:
             state = {"until": wanted.until, "bar": wanted.bar, "threads": wanted.threads, "answered": self._answered}
             self._script.tell({"order": order, **state})
 
+    def _watch(self) -> None:
+        # The other members end with the first.
+        if self._assignment.member == 0 and self._ranks.running:
+            if self._settings.silence:
+                self._silence.watch(self._settings.silence)
+            if self._assignment.order == "finish":
+                self._overstay.watch(self._host.config.grace)
+
+    def _usage(self) -> Usage | None:
+        waits = self._connected and self._assignment.order == "run"
+        return None if waits and self._reports.awaits_verdict(self._assignment.until) else self._ranks.usage()
+
+    def _usage_after_saving(self) -> Usage | None:
+        # A script that is yet to save may be waiting for something slow, and only the limit on silence ends it.
+        may_save = self._output.is_kept and not self._output.has_model(since=self._reported_at)
+        return None if may_save else self._ranks.usage()
+
+    def _feed_watchdogs(self) -> None:
+        self._silence.feed()
+        self._overstay.feed()
+
     def _stop(self, *, patient: bool = False) -> None:
         wait = self._linger if patient else 0
         self._host.loop.after(wait, self._ranks.terminate)
         self._host.loop.after(wait + self._linger, self._ranks.kill)
 
     def _on_output(self, rank: int, chunk: bytes) -> None:
+        self._feed_watchdogs()
         self._host.console.write(chunk)
         self._log.write(chunk)
         if rank == 0 and self._reader and self._script:
@@ -139,7 +197,13 @@ class Attempt:
 
     def _on_printed(self, report: dict[str, Any]) -> None:
         # What a script prints as it is being ended is not the result of a whole step.
-        if not self._ranks.signalled:
+        if self._ranks.signalled or self._halted:
+            return
+        if self._parameters and self._parameters.unread:
+            self._halt("ParameterNotPassed", self._parameters.message)
+        else:
+            self._feed_watchdogs()
+            self._note_report(report)
             self._reports.hold(report)
             self._release()
 
@@ -148,10 +212,14 @@ class Attempt:
         if order == "run":
             self._reports.release(None if self._interrupted else self._assignment.until)
         elif self._reports.holding:
+            # The script ran on past the step at which it was to end, and how that went does not matter.
+            self._cut_short = order == "finish"
+            self._verdict = None if self._cut_short else self._verdict
             self._reports.drop_held()
             self._stop()
 
     def _on_message(self, message: dict[str, Any]) -> None:
+        self._feed_watchdogs()
         kind = message.get("kind")
         if kind == "hello":
             self._connected = True
@@ -162,10 +230,15 @@ class Attempt:
                 self._reader.close()
                 self._reader = None
         elif kind == "leaving":
-            self._leaving = True
+            self._leaving, self._cut_short = True, self._assignment.order == "finish"
             self._stop(patient=True)
         elif kind == "warning":
             self._warn(str(message.get("reason")), str(message.get("message")))
+        elif kind == "read":
+            if self._parameters:
+                self._parameters.note(message.get("names") or ())
+        elif kind == "halt":
+            self._halt(str(message.get("reason")), str(message.get("message")))
         elif self._assignment.member > 0:
             return
         elif kind == "report":
@@ -185,19 +258,43 @@ class Attempt:
                 self._on_message({"kind": "checkpoint", "name": report["checkpoint"], "step": report["step"]})
             return
         self._missing.found()
+        self._note_report(report)
         self._reports.send(report, self._assignment.until)
 
-    def _warn(self, reason: str, message: str) -> None:
+    def _note_report(self, report: dict[str, Any]) -> None:
+        # A script may save a step's model before it reports the step.
+        self._reported_at = time.time() - report.get("seconds", 0.0)
+
+    def _warn(self, reason: str, message: str, kind: str = "warning") -> None:
         warning = {"reason": reason, "message": message[: failures.MESSAGE_LENGTH]}
-        self._host.outbox.put({"kind": "warning", "attempt": self._assignment.id, **warning})
+        self._host.outbox.put({"kind": kind, "attempt": self._assignment.id, **warning})
+
+    def _halt(self, reason: str, message: str) -> None:
+        """Ends the whole sweep, with no winner."""
+        self._halted = True
+        self._warn(reason, message, "halt")
+        self._verdict = self._verdict or ("left", "")
+        self._reports.drop_held()
+        self._stop(patient=self._connected)
+
+    def _on_silence(self) -> None:
+        if self._assignment.order == "finish":
+            self._on_overstay()
+            return
+        message = (
+            f"The script gave no report, no output and no CPU use for {self._silence.limit:g} s, so it was ended as "
+            "hung. If it only waits, raise spec.failures.silence."
+        )
+        self._verdict = self._verdict or ("crashed", message)
+        self._stop()
 
     def _on_overstay(self) -> None:
-        # It is not ended, since a long evaluation or upload looks the same as a hang.
         self._warn(
-            "RunningAfterLastStep",
-            f"The script is still running {self._host.config.grace:g} s after its last step, and keeps its place in "
-            "the pool until it exits. If it has no more to do, look for a thread or a child that it waits for.",
+            "IdleAfterLastStep",
+            "The script did not exit after its last step, and was doing nothing, so it was ended. Its result counts. "
+            "Look for a thread or a child process that it waits for.",
         )
+        self._stop()
 
     def _on_no_metric(self) -> None:
         if not self._resumed and self._ranks.running:
@@ -229,13 +326,13 @@ class Attempt:
         several = len(self._ranks) * self._assignment.members > 1
         short = failures.memory_kills() > self._memory_kills
         cause, message = failures.explain(rank.exit_code, rank.tail, heading if several else "", memory_was_short=short)
-        if self._assignment.order == "finish":
-            self._warn("CrashedAfterLastStep", message)
-            return "completed", message
+        rejects = cause == "crashed" and self._reports.last is None
+        if rejects and (problem := rejected_value(self._host.config.command, self._assignment.params, rank.tail)):
+            self._halt("ValueRejected", problem)
         return cause, message
 
     def _conclude(self) -> None:
-        if not self.ended and not self._ranks.running and not self._reports.holding:
+        if not (self._fetching or self._ending or self._ranks.running or self._reports.holding):
             code = (self._failed.exit_code or -9) if self._failed else 0
             cause, message = self._verdict or self._outcome()
             self._end(cause, code if code >= 0 else 128 - code, message)
@@ -256,14 +353,39 @@ class Attempt:
         return "completed", ""
 
     def _end(self, cause: str, exit_code: int, message: str) -> None:
-        self.ended = True
+        self._ending = True
         self._log.close()
-        outcome = {"cause": cause, "exitCode": exit_code, "message": message[: failures.MESSAGE_LENGTH]}
-        self._host.outbox.put({"kind": "ended", "attempt": self._assignment.id, **outcome, "last": self._reports.last})
-        self._host.loop.cancel(self._ranks.terminate, self._ranks.kill, self._on_overstay)
+        if self._launch:
+            # The interpreter reads a file some time after its digest was taken, or at a late import.
+            self._send_code(self._launch.code.edited())
+            if halt := self._launch.close():
+                self._halt(*halt)
+        self._host.loop.cancel(self._ranks.terminate, self._ranks.kill)
+        self._silence.close()
+        self._overstay.close()
         if self._script:
             self._script.close()
             self._script = None
         if self._reader:
             self._reader.close()
+        outcome = {"cause": cause, "exitCode": exit_code, "message": message[: failures.MESSAGE_LENGTH]}
+        if self._abandoned:
+            # Another attempt may have the trial by now, and its files must not be replaced.
+            self._say_ended(outcome, None)
+        else:
+            self._output.store(lambda trouble: self._say_ended(outcome, trouble))
+
+    def _say_ended(self, outcome: dict[str, Any], trouble: str | None) -> None:
+        if trouble:
+            self._warn("CheckpointFailed", f"What the script saved in ${{outputDir}} is lost: {trouble}")
+        self.ended = True
+        facts: dict[str, Any] = {}
+        if not trouble and self._output.has_model():
+            facts["output"] = True
+        if not trouble and self._cut_short:
+            facts["cutShort"] = True
+        if self._parameters and not self._connected:
+            facts["unread"] = self._parameters.unread
+        event = {"kind": "ended", "attempt": self._assignment.id, **outcome, **facts, "last": self._reports.last}
+        self._host.outbox.put(event)
         shutil.rmtree(self._workspace.scratch, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""The agent's work in the sweep's storage, which is kept off the training path: logs and pruning."""
+"""The agent's work in the sweep's storage, which is kept off the training path: logs, uploads and pruning."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import contextlib
 import functools
 import os
 import queue
-import re
 import threading
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Callable
@@ -19,8 +18,7 @@ if TYPE_CHECKING:
 _LOG_HEAD_BYTES = 8 * 2**20
 _LOG_TAIL_BYTES = 2**20
 _UPLOAD_SECONDS = 30.0
-# What a script writes in ${outputDir} is its own, even if it is named like a checkpoint.
-_OUTPUT = re.compile(r"trial-\d+/output")
+_Then = Callable[["str | None"], None]
 
 
 class Files:
@@ -31,7 +29,7 @@ class Files:
         self.failed = False
         self._loop = loop
         self._say = say
-        self._chores: queue.SimpleQueue[tuple[str, Callable[[Storage], None]]] = queue.SimpleQueue()
+        self._chores: queue.SimpleQueue[tuple[str, Callable[[Storage], None], _Then | None]] = queue.SimpleQueue()
         self._pending = 0
         self._pruned: set[str] = set()
         threading.Thread(target=self._work, daemon=True).start()
@@ -51,17 +49,17 @@ class Files:
         """Copies a file to the storage, as it is when its turn comes."""
         from pathlib import Path
 
-        self._add(f"upload {name}", lambda storage: storage.upload(Path(path), name))
+        self.add(f"upload {name}", lambda storage: storage.upload(Path(path), name))
 
     def discard(self, path: str) -> None:
         """Deletes a local file once it has been uploaded."""
-        self._add(f"delete {path}", lambda _: os.unlink(path))
+        self.add(f"delete {path}", lambda _: os.unlink(path))
 
     def prune(self, names: Collection[str]) -> None:
         """Deletes checkpoints. Orders repeat, so those of the orders before are skipped."""
         for name in names:
             if name not in self._pruned:
-                self._add(f"delete {name}", functools.partial(_remove, [name]))
+                self.add(f"delete {name}", functools.partial(_remove, [name]))
         self._pruned = set(names)
 
     def keep_only(self, names: Collection[str]) -> None:
@@ -70,19 +68,20 @@ class Files:
         kept = set(names)
 
         def prune(storage: Storage) -> None:
-            _remove([name for name in storage.checkpoints() if name not in kept and not _OUTPUT.match(name)], storage)
+            _remove([name for name in storage.checkpoints() if name not in kept], storage)
 
-        self._add("prune checkpoints", prune)
+        self.add("prune checkpoints", prune)
 
-    def _add(self, purpose: str, chore: Callable[[Storage], None]) -> None:
+    def add(self, purpose: str, chore: Callable[[Storage], None], then: _Then | None = None) -> None:
+        """Queues a chore. `then` is called on the loop, with what went wrong or with None."""
         if self.root is not None:
             self._pending += 1
-            self._chores.put((purpose, chore))
+            self._chores.put((purpose, chore, then))
 
     def _work(self) -> None:
         storage = None
         while True:
-            purpose, chore = self._chores.get()
+            purpose, chore, then = self._chores.get()
             trouble = None
             try:
                 from hypersweep._storage import open_storage
@@ -91,13 +90,15 @@ class Files:
                 chore(storage)
             except Exception as error:  # Each store's driver has errors of its own.
                 trouble = f"could not {purpose} in {self.root}: {error}"
-            self._loop.post(functools.partial(self._done, trouble))
+            self._loop.post(functools.partial(self._done, trouble, then))
 
-    def _done(self, trouble: str | None) -> None:
+    def _done(self, trouble: str | None, then: _Then | None) -> None:
         self._pending -= 1
         if trouble:
             self.failed = True
             self._say(trouble)
+        if then:
+            then(trouble)
 
 
 def _remove(names: Iterable[str], storage: Storage) -> None:

@@ -7,6 +7,8 @@ import sys
 from typing import NoReturn
 
 _USAGE = "usage: python3 hypersweep.zip -- COMMAND...\n       python3 hypersweep.zip read-storage NAME..."
+# On a cluster the operator knows this code, and makes the pod again with a folder that it can write.
+_CANNOT_WRITE = 73
 
 
 def main() -> NoReturn:
@@ -22,6 +24,10 @@ def main() -> NoReturn:
     from hypersweep.agent.config import Config
     from hypersweep.agent.worker import Worker
 
+    folder = os.environ.get("HYPERSWEEP_STORAGE", "")
+    if os.path.isdir(folder) and not os.access(folder, os.W_OK | os.X_OK):
+        print(f"hypersweep: user {os.getuid()} cannot write in {folder}.", file=sys.stderr)
+        sys.exit(_CANNOT_WRITE)
     try:
         worker = Worker(Config.read(arguments, os.environ))
     except ValueError as error:

@@ -24,6 +24,8 @@ class Settings(NamedTuple):
     pattern: str | None
     step_name: str | None
     file: str | None
+    searched: list[str]
+    silence: float | None
     document: dict[str, Any]
 
 
@@ -93,6 +95,8 @@ def _settings(document: dict[str, Any]) -> Settings:
         pattern=document.get("pattern"),
         step_name=document.get("stepName"),
         file=document.get("file"),
+        searched=document.get("searched") or [],
+        silence=document.get("silence"),
         document=document,
     )
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import signal
+from functools import partial
 from typing import Callable
 
 from hypersweep.agent.launch import Launch
 from hypersweep.agent.loop import Loop
 from hypersweep.agent.processes import Request
-from hypersweep.agent.tree import kill_trees, signal_groups
+from hypersweep.agent.tree import Usage, kill_trees, signal_groups, usage
 
 _CHUNK = 2**16
 _TAIL_BYTES = 2**14
@@ -53,7 +54,12 @@ class Ranks:
     def start(self, launch: Launch, start: Callable[[Request], None]) -> None:
         """Starts every process."""
         for environment in launch.environments:
-            self._start(launch.command, environment, start)
+            self._start(launch, environment, start)
+
+    def usage(self) -> Usage | None:
+        """None unless every process that is yet to end has started."""
+        pids = [rank.pid for rank in self._ranks if rank.running]
+        return usage([pid for pid in pids if pid], self._attempt_file) if pids and all(pids) else None
 
     def terminate(self) -> None:
         """Asks the processes to end, once."""
@@ -77,7 +83,7 @@ class Ranks:
 
         self._loop.post(give_up)
 
-    def _start(self, command: list[str], environment: dict[str, str], start: Callable[[Request], None]) -> None:
+    def _start(self, launch: Launch, environment: dict[str, str], start: Callable[[Request], None]) -> None:
         pipe, output = os.pipe()
         os.set_blocking(pipe, False)
         rank = Rank(len(self._ranks), pipe)
@@ -89,7 +95,7 @@ class Ranks:
             if self.signalled:
                 self.kill()
 
-        start(Request(command, environment, output, started, lambda code: self._exited(rank, code)))
+        start(Request(launch.command, environment, output, started, partial(self._exited, rank), launch.folder))
 
     def _read(self, rank: Rank) -> bool:
         if rank.pipe is None:

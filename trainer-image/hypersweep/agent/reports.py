@@ -28,12 +28,17 @@ class Reports:
         self._outbox = outbox
         self._step = 0
         self._peak: dict[str, Any] | None = None
+        self._peak_metrics: dict[str, float | None] = {}
         self._held: deque[dict[str, Any]] = deque()
 
     @property
     def holding(self) -> bool:
         """Whether any report awaits the verdict on an earlier one."""
         return bool(self._held)
+
+    def awaits_verdict(self, until: int | None) -> bool:
+        """Whether the last report was at a step that the script may not pass yet."""
+        return until is not None and self.last is not None and self.last["step"] >= until
 
     def hold(self, report: dict[str, Any]) -> None:
         """Queues a report for `release`."""
@@ -43,7 +48,7 @@ class Reports:
 
     def release(self, until: int | None) -> None:
         """Sends held reports, up to the first that needs a verdict."""
-        while self._held and (until is None or self.last is None or self.last["step"] < until):
+        while self._held and not self.awaits_verdict(until):
             self._send(self._held.popleft(), until)
 
     def drop_held(self) -> None:
@@ -71,7 +76,10 @@ class Reports:
         }
         value, sign = metrics[objective], 1 if self._settings.maximize else -1
         if value is not None and (self._peak is None or sign * value > sign * self._peak["value"]):
-            self._peak = {"step": step, "value": value}
+            self._peak, self._peak_metrics = {"step": step, "value": value}, metrics
+        peak = self._peak
+        if peak is not None and peak["step"] < step and len(self._peak_metrics) > 1:
+            peak = {**peak, "metrics": self._peak_metrics}
         self.last = {
             "partial": False,
             "final": False,
@@ -80,7 +88,7 @@ class Reports:
             "kind": "report",
             "attempt": self._attempt,
             "metrics": metrics,
-            "peak": self._peak,
+            "peak": peak,
         }
         awaited = self.last["final"] or (until is not None and step >= until)
         self._outbox.put(self.last, vital=bool(awaited or self.last["checkpoint"]), can_wait=not awaited)

@@ -7,9 +7,31 @@ import os
 import signal
 import sys
 from collections.abc import Collection
-from typing import Callable
+from typing import Callable, NamedTuple
 
 _PR_SET_PDEATHSIG = 1
+
+
+class Usage(NamedTuple):
+    """What an attempt's processes have used so far."""
+
+    cpu_seconds: float
+    written: int
+    waits_for_disk: bool
+
+
+def usage(leaders: Collection[int], attempt_file: str) -> Usage | None:
+    """None where the system does not tell."""
+    if sys.platform != "linux":
+        return None
+    ticks, written, waits = 0, 0, False
+    for pid in _members(leaders, attempt_file):
+        with contextlib.suppress(OSError, IndexError):
+            status = _status(str(pid))
+            ticks += sum(map(int, status[11:15]))
+            waits = waits or status[0] == b"D"
+            written += int(_read(f"/proc/{pid}/io").split()[3])
+    return Usage(ticks / os.sysconf("SC_CLK_TCK"), written, waits)
 
 
 def signal_groups(leaders: Collection[int], number: int) -> None:
@@ -75,7 +97,7 @@ def _members(leaders: Collection[int], attempt_file: str) -> set[int]:
 
 
 def _status(process: str) -> list[bytes]:
-    """The fields of /proc/PID/stat after the name: the parent is at 1, the session at 3 and the start at 19."""
+    """The fields of /proc/PID/stat after the name: state 0, parent 1, session 3, CPU times 11 to 14, start 19."""
     return _read(f"/proc/{process}/stat").rpartition(b")")[2].split()
 
 

@@ -80,7 +80,7 @@ class Worker:
         listed = {assignment.id: assignment for assignment in orders.attempts}
         for number, attempt in self._attempts.items():
             if number in listed:
-                attempt.update(listed[number], answered.get(number, 0))
+                attempt.update(orders.settings, listed[number], answered.get(number, 0))
             else:
                 attempt.abandon()
         for number, assignment in listed.items():
