@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hypersweep.agent.mirror.folder import remove_mirrors
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core import observations
 from hypersweep_operator.core.desired import WantedWorker
@@ -29,6 +30,8 @@ class Site:
     scratch: Path
     lock: int
     """The journal's descriptor."""
+    folder: Path | None = None
+    """The run folder, in which each trial gets a working folder of its own."""
 
 
 @dataclass(slots=True)
@@ -51,6 +54,8 @@ class ProcessBackend:
             "HYPERSWEEP_ADDRESS": "127.0.0.1",
             "HYPERSWEEP_LIFELINE": "stdin",
         }
+        if site.folder:
+            self._environment["HYPERSWEEP_RUN_FOLDER"] = str(site.folder.resolve())
         grace = site.pool.spec.template["spec"].get("terminationGracePeriodSeconds", 30)
         self._grace = max(1, grace) if isinstance(grace, int) else 30
         self._environment["HYPERSWEEP_GRACE_SECONDS"] = str(self._grace)
@@ -94,6 +99,8 @@ class ProcessBackend:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._site.folder:
+            remove_mirrors(str(self._site.folder.resolve()))
 
     def _track(self, task: asyncio.Task[None]) -> None:
         self._tasks.add(task)
@@ -144,6 +151,7 @@ class ProcessBackend:
         return await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", *module),
             env=environment,
+            cwd=self._site.container.folder,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,  # The agent keeps each attempt's log.
             stderr=asyncio.subprocess.PIPE,

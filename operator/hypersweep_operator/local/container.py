@@ -1,4 +1,4 @@
-"""The parts of a pod template that mean something on one machine: its command and its variables."""
+"""The parts of a pod template that mean something on one machine: its command, variables and working folder."""
 
 import os
 import re
@@ -7,7 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from hypersweep.agent.sources.search import find_code
+from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.spec import SweepSpec
+
+_KNOWN_IN_CONTAINER = {"name", "command", "args", "env", "workingDir", "image", "imagePullPolicy"}
+_KNOWN_IN_POD = {"containers", "terminationGracePeriodSeconds", "restartPolicy"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +21,9 @@ class Container:
     environment: dict[str, str]
     missing: list[str]
     """Variables that a cluster would fill from a Secret or the like, and that the shell does not set."""
+    folder: Path
+    notices: list[str]
+    """How this run differs from a pod."""
 
 
 def local_container(spec: SweepSpec) -> Container:
@@ -33,7 +41,45 @@ def local_container(spec: SweepSpec) -> Container:
             declared[name] = environment[name]
         else:
             missing.append(name)
-    return Container([_expand(word, declared) for word in spec.command], environment | declared, missing)
+    command = [_expand(word, declared) for word in spec.command]
+    environment |= declared | {"HYPERSWEEP_COMPARED_VARIABLES": ",".join(_from_config_maps(spec))}
+    wanted = spec.container.get("workingDir") or "."
+    folder = _working_folder(wanted, command, environment)
+    notices = []
+    if folder != Path(wanted).resolve():
+        notices.append(f"workingDir {wanted} is taken for a folder of the image, so {folder} stands in for it.")
+    if ignored := _ignored_fields(spec):
+        notices.append(f"A local run has no image or pod, so it cannot honour {', '.join(ignored)}.")
+    if missing:
+        notices.append(f"Only a cluster can fill {', '.join(missing)}. Set them in your shell if needed.")
+    return Container(command, environment | {"PWD": str(folder)}, missing, folder, notices)
+
+
+def _working_folder(wanted: str, command: list[str], environment: Mapping[str, str]) -> Path:
+    """An absolute path may exist only in the image. For /app/v2, the choices are /app/v2, v2, here, and app/v2."""
+    path = Path(wanted)
+    if not path.is_absolute():
+        if not path.is_dir():
+            raise UserError(f"workingDir is {wanted}, but {Path.cwd()} has no such folder: run from its parent.")
+        return path.resolve()
+    tails = [Path(*path.parts[start:]) for start in range(1, len(path.parts))]
+    choices = [each.resolve() for each in (path, *tails[1:], Path(), *tails[:1]) if os.path.isdir(each)]
+    for choice in choices:
+        if not all(map(os.path.isabs, find_code(command, environment, str(choice)).files)):
+            return choice
+    return path.resolve() if os.path.isdir(path) else Path.cwd()
+
+
+def _ignored_fields(spec: SweepSpec) -> list[str]:
+    pod = spec.template["spec"]
+    fields = [name for name, value in spec.container.items() if value and name not in _KNOWN_IN_CONTAINER]
+    fields += [f"the container {each.get('name')}" for each in pod["containers"] if each is not spec.container]
+    return fields + [name for name, value in pod.items() if value and name not in _KNOWN_IN_POD]
+
+
+def _from_config_maps(spec: SweepSpec) -> list[str]:
+    variables = spec.container.get("env") or ()
+    return [each["name"] for each in variables if "configMapKeyRef" in (each.get("valueFrom") or ())]
 
 
 def _expand(text: str, variables: Mapping[str, str]) -> str:

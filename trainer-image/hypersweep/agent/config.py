@@ -19,6 +19,7 @@ class Config(NamedTuple):
     grace: float
     lifeline: bool
     warm_socket: str | None
+    run_folder: str | None
 
     @classmethod
     def read(cls, command: Sequence[str], variables: Mapping[str, str]) -> Config:
@@ -42,6 +43,7 @@ class Config(NamedTuple):
             grace=float(grace),
             lifeline=variables.get("HYPERSWEEP_LIFELINE") == "stdin",
             warm_socket=variables.get("HYPERSWEEP_WARM_SOCKET") or None,
+            run_folder=variables.get("HYPERSWEEP_RUN_FOLDER") or None,
         )
 
 

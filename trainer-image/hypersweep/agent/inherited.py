@@ -13,6 +13,7 @@ _PRIVATE_VARIABLES = (
     "HYPERSWEEP_CA_FILE",
     "HYPERSWEEP_LIFELINE",
     "HYPERSWEEP_WARM_SOCKET",
+    "HYPERSWEEP_RUN_FOLDER",
 )
 # A Unix socket's path has about a hundred characters.
 _LONGEST_TEMPORARY_FOLDER = 60

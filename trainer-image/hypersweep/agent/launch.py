@@ -6,7 +6,7 @@ import functools
 import json
 import os
 import socket
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hypersweep._params import nested
 from hypersweep.agent.config import Config
@@ -17,6 +17,9 @@ from hypersweep.agent.ports import reserve_port
 from hypersweep.agent.sources.code import Code, parameter_variable
 from hypersweep.agent.sources.search import find_code
 from hypersweep.agent.spelling import as_json, as_text
+
+if TYPE_CHECKING:
+    from hypersweep.agent.mirror.folder import TrialFolder
 
 # A pod without a CPU limit sees all of its node's cores, which other pods share.
 _MOST_THREADS = 8
@@ -31,11 +34,12 @@ class Launch(NamedTuple):
     folder: str
     code: Code
     port: socket.socket
+    mirror: TrialFolder | None
 
     def close(self) -> tuple[str, str] | None:
         """Call it once the processes have ended. Returns a reason and a message if the sweep must halt."""
         self.port.close()
-        return None
+        return self.mirror.close() if self.mirror else None
 
 
 class Workspace(NamedTuple):
@@ -107,6 +111,17 @@ def prepare(
         # A port from the shell or the template would be the same for every trial on this machine.
         environment.update(MASTER_ADDR=host, MASTER_PORT=port)
 
+    command, folder, mirror = macros.command(config.command), os.getcwd(), None
+    written = [workspace.scratch, workspace.output]
+    code = find_code(command, environment, folder, written=written, private=config.run_folder is not None)
+    code.add_variables(inherited)
+    if config.run_folder:
+        # A pod has a file system of its own, and need not wait for this import.
+        from hypersweep.agent.mirror.folder import TrialFolder
+
+        mirror = TrialFolder(config.run_folder, assignment, command, environment, code)
+        folder = environment["PWD"] = mirror.path
+
     environments = [environment]
     if settings.cpu_pool:
         environment.update(dict.fromkeys(THREAD_VARIABLES, str(max(1, int(assignment.threads or assignment.size)))))
@@ -117,10 +132,9 @@ def prepare(
             environments = [{**environment, **_rank_variables(assignment, rank, host, port)} for rank in range(ranks)]
     if not settings.per_rank:
         environments = [{**_launcher_variables(assignment, ranks, host, port), **environment}]
-    command, folder = macros.command(config.command), os.getcwd()
-    code = find_code(command, environment, folder, written=[workspace.scratch, workspace.output])
     metrics_file = macros.text(settings.file) if settings.file else None
-    return Launch(command, environments, metrics_file and os.path.join(folder, metrics_file), folder, code, reservation)
+    metrics_file = os.path.join(folder, metrics_file) if metrics_file else None
+    return Launch(command, environments, metrics_file, folder, code, reservation, mirror)
 
 
 def _rank_variables(assignment: Assignment, local_rank: int, host: str, port: str) -> dict[str, str]:

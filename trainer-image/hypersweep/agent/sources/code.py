@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from hypersweep.agent.sources.files import Source, read_source
+from hypersweep.agent.sources.files import Source, digest_of, read_source
 from hypersweep.agent.sources.libraries import small_package_text
 
 # A name that ends early, such as "HYPERSWEEP_PARAM_" or f"HYPERSWEEP_{name}", is completed while the script runs.
@@ -32,15 +32,28 @@ class Code:
         self.sites: set[str] = set()
         # Whether some of what runs could not be read, as with a binary or an installed module.
         self.opaque = False
+        self._variables: dict[str, str] = {}
+        self._copied = False
 
     @property
     def digests(self) -> dict[str, str]:
         """A digest for each file, as it was when it was found."""
-        return {name: source.digest for name, source in self.files.items()}
+        return {**{name: source.digest for name, source in self.files.items()}, **self._variables}
+
+    def add_variables(self, environment: Mapping[str, str]) -> None:
+        """Adds a digest, `$NAME`, for each variable whose value can change while the manifest does not."""
+        names = filter(None, environment.get("HYPERSWEEP_COMPARED_VARIABLES", "").split(","))
+        self._variables = {f"${name}": digest_of(repr(environment.get(name))) for name in names}
+
+    def use_copies(self, folder: str) -> None:
+        """The trial runs from copies in this folder, which no later edit reaches."""
+        self.files = {name: read_source(folder, name) or source for name, source in self.files.items()}
+        self._copied = True
 
     def edited(self) -> dict[str, str]:
         """The new digest of each file of code that has changed since. A late import may have read the new text."""
-        now = {name: read_source(self.folder, name) for name, old in self.files.items() if old.kind != "config"}
+        names = [name for name, source in self.files.items() if source.kind != "config"]
+        now = {name: read_source(self.folder, name) for name in names if os.path.isabs(name) or not self._copied}
         return {name: new.digest for name, new in now.items() if new and new.digest != self.files[name].digest}
 
     def may_read(self, parameters: Collection[str]) -> set[str]:
