@@ -22,8 +22,8 @@ class Counting:
         try:
             for step in trial.steps(len(scores)):
                 self.state["trained"] += 1
-                trial.report({"score": scores[step - 1]})
                 self.state["scheduled"] += 1
+                trial.report({"score": scores[step - 1]})
             self.completed = True
         except SystemExit as leaving:
             assert leaving.code == 0

@@ -17,7 +17,7 @@ GOLDEN = Path(__file__).parent / "golden"
 RISING = [1, 2, 3, 4]
 
 
-def test_resume_includes_what_the_loop_did_after_its_report(join):
+def test_loop_that_reports_last_saves_once_a_step_and_resumes_from_its_best(join):
     first = join(pause_at=2)
     Counting().run(first, RISING)
     second = join(resume=first.checkpoints)
@@ -33,7 +33,8 @@ def test_resume_includes_what_the_loop_did_after_its_report(join):
         ({"orders": {"bar": 0.5}}, [4, 7]),
         ({"direction": "minimize"}, [2, 3, 7]),
         ({"direction": "minimize", "orders": {"bar": 0.4}}, [3, 7]),
-        ({"folds": 3}, [7]),
+        ({"folds": 3, "orders": {"bar": 9}}, [2, 3, 4, 5, 7]),
+        ({"scoring": "last", "orders": {"bar": 9}}, [2, 3, 4, 5, 7]),
         ({"saveInterval": 1e-9}, [1, 2, 3, 4, 5, 6, 7]),
     ],
 )

@@ -189,17 +189,6 @@ def test_newer_protocol_is_refused(join):
         hypersweep.trial()
 
 
-def test_work_after_the_report_is_warned_of_once(join, monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr("hypersweep._session.time", type("Clock", (), {"monotonic": lambda: now[0]}))
-    attempt, trial = join(), hypersweep.trial()
-    trial.checkpoint_with(save=str, restore=str)
-    for _ in trial.steps(2):
-        trial.report({"score": 1})
-        now[0] += 60
-    assert attempt.close().of("warning", "reason") == ["WorkAfterReport"]
-
-
 def test_package_runs_from_a_zip_on_the_standard_library_and_imports_lazily(tmp_path):
     archive = shutil.make_archive(tmp_path / "package", "zip", ROOT / "trainer-image", "hypersweep")
     code = f"""

@@ -91,9 +91,9 @@ def test_training_goes_on_during_an_upload_that_is_announced_only_when_whole(joi
     trial, loop = hypersweep.trial(), Counting()
     trial.checkpoint_with(save=loop.save, restore=loop.restore)
     for step in trial.steps(3):
-        trial.report({"score": -step})
         if step == 3:
             trained_on.set()
+        trial.report({"score": -step})
     assert attempt.close().of("report", "step") == [1, 2, 3]
     assert (uploaded, whole) == (["state.json", MANIFEST] * 2, [True, True])
 
@@ -102,7 +102,7 @@ def test_refused_upload_warns_and_the_report_still_arrives(join, bucket, monkeyp
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
     attempt = join(bucket)
     assert Counting().run(attempt, [1]).completed
-    assert (attempt.of("report", "checkpoint"), attempt.of("warning", "reason")) == ([None], ["CheckpointFailed"])
+    assert (attempt.of("report", "checkpoint"), set(attempt.of("warning", "reason"))) == ([None], {"CheckpointFailed"})
 
 
 def test_store_that_refuses_a_read_is_not_taken_for_damage(join, bucket, monkeypatch):

@@ -24,7 +24,11 @@ __all__ = ["Trial", "trial"]
 
 def trial(defaults: Mapping[str, Any] | None = None) -> Trial:
     """The trial that this process runs. Outside a sweep it has the default parameters, and changes nothing."""
+    import sys
+
     from hypersweep._session import current_session
     from hypersweep._trial import Trial
 
-    return Trial(current_session(), {} if defaults is None else defaults)
+    session = current_session()
+    session.reads.script = sys._getframe(1).f_code.co_filename
+    return Trial(session, {} if defaults is None else defaults)

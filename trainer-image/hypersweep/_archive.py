@@ -4,57 +4,90 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from hypersweep._checkpoint import MANIFEST, Damaged, Manifest, Moment, rename_durably, seal
+from hypersweep._checkpoint import MANIFEST, Damaged, Manifest, Moment, digests, rename_durably, seal
 from hypersweep._link import Link
-from hypersweep._storage import UNFINISHED, Storage
+from hypersweep._storage import UNFINISHED, Storage, open_storage
 
 Event = dict[str, Any]
+
+
+class Draft(NamedTuple):
+    """What a script has saved, before it is a checkpoint. With no folder, the save failed."""
+
+    name: str
+    folder: Path | None
+
+    def has_files_of(self, other: Draft) -> bool:
+        return self.folder is not None and other.folder is not None and digests(self.folder) == digests(other.folder)
 
 
 class Archive:
     """Training goes on during an upload. Events queue behind it, so none names a checkpoint that is not whole."""
 
-    def __init__(self, storage: Storage, folder: str, link: Link) -> None:
-        self._storage, self._folder, self._link = storage, folder, link
+    def __init__(self, root: str, folder: str, link: Link) -> None:
+        self._root, self._folder, self._link = root, folder, link
         self._saves_at: Counter[int] = Counter()
         self._background = ThreadPoolExecutor(1, thread_name_prefix="hypersweep-upload")
         self._queued: Future[None] | None = None
+        self._failed = False
+        # Now, because the script may change its working directory. A store that does not open fails each save.
+        with contextlib.suppress(OSError):
+            self._storage  # noqa: B018
 
-    def save(self, write: Callable[[Path], object], moment: Moment, report: Event | None) -> None:
-        """Saves, and announces the checkpoint with the report or alone. A save that fails is only a warning."""
+    @functools.cached_property
+    def _storage(self) -> Storage:
+        return open_storage(self._root)
+
+    def write(self, save: Callable[[Path], object], step: int) -> Draft:
+        """Has the script save. A failure is a warning, and the operator decides whether the sweep can go on."""
         self.drain()  # One upload at a time bounds the local disk that they take.
-        repeat = self._saves_at[moment.step]
-        self._saves_at[moment.step] += 1
-        name = f"{self._folder}/step-{moment.step}" + (f"-{repeat}" if repeat else "")
-        target = self._storage.local_path(name)
-        draft = None
+        repeat = self._saves_at[step]
+        self._saves_at[step] += 1
+        name = f"{self._folder}/step-{step}" + (f"-{repeat}" if repeat else "")
+        folder, self._failed = None, False
         try:
+            target = self._storage.local_path(name)
             if target is None:
-                draft = Path(tempfile.mkdtemp(prefix="hypersweep-"))
+                folder = Path(tempfile.mkdtemp(prefix="hypersweep-"))
             else:
-                draft = target.with_name(target.name + UNFINISHED)
-                draft.mkdir(parents=True)
-            write(draft)
-            if target is not None:
-                seal(draft, moment)
-                rename_durably(draft, target)
+                folder = target.with_name(target.name + UNFINISHED)
+                folder.mkdir(parents=True)
+            save(folder)
+            if not any(path.is_file() for path in folder.rglob("*")):
+                raise FileNotFoundError("save wrote no file in the folder that it was given: write to folder / NAME.")
         except Exception as error:  # A full disk is a RuntimeError to torch, and something else to the next library.
-            if draft is not None:
-                shutil.rmtree(draft, ignore_errors=True)
-            self._fail(name, error, report)
-            return
-        if target is None:
-            self._queued = self._background.submit(self._upload, draft, name, moment, report)
+            self._fail(Draft(name, folder), error)
+            return Draft(name, None)
+        return Draft(name, folder)
+
+    def discard(self, draft: Draft) -> None:
+        if draft.folder is not None:
+            shutil.rmtree(draft.folder, ignore_errors=True)
+
+    def publish(self, draft: Draft, moment: Moment, event: Event, random: dict[str, Any] | None) -> None:
+        """Makes the draft a checkpoint, and then sends the event that names it: a report, or a `checkpoint`."""
+        if draft.folder is None:
+            self._send_unsaved(event)
+        elif self._storage.local_path(draft.name) is not None:
+            self._store(draft.name, draft.folder, moment, event, random)
         else:
-            self._announce(name, moment, report)
+            try:
+                self._queued = self._background.submit(self._store, draft.name, draft.folder, moment, event, random)
+            except RuntimeError:  # The interpreter is exiting, and starts no more threads.
+                self._store(draft.name, draft.folder, moment, event, random)
+
+    def last_save_failed(self) -> bool:
+        self.drain()
+        return self._failed
 
     def send(self, event: Event, *, hold: bool = False) -> None:
         if self._queued is None or self._queued.done():
@@ -67,13 +100,13 @@ class Archive:
             self._queued.result()
             self._queued = None
 
-    def newest(self, names: tuple[str, ...], warn: Callable[[str, str], None]) -> tuple[Path, Moment] | None:
-        """The first of these checkpoints that is sound, as a folder on this machine."""
+    def newest(self, names: tuple[str, ...], warn: Callable[[str, str], None]) -> tuple[Path, Manifest] | None:
+        """The first of these checkpoints that is sound and resumable, as a folder on this machine."""
         for index, name in enumerate(names):
             try:
                 manifest = Manifest.parse(self._storage.read(f"{name}/{MANIFEST}"), name)
                 if manifest.moment.resumable:
-                    return self._fetch(name, manifest), manifest.moment
+                    return self._fetch(name, manifest), manifest
             # Other errors say that the store is out of reach, which is no reason to give up a checkpoint.
             except (Damaged, FileNotFoundError) as error:
                 fault = error if isinstance(error, Damaged) else f"a file is missing: {error.filename or error}"
@@ -92,32 +125,38 @@ class Archive:
         manifest.verify(folder)
         return folder
 
-    def _upload(self, draft: Path, name: str, moment: Moment, report: Event | None) -> None:
+    def _store(self, name: str, folder: Path, moment: Moment, event: Event, random: dict[str, Any] | None) -> None:
+        target = self._storage.local_path(name)
         try:
-            # An object store cannot rename. The manifest goes last, and marks the checkpoint as whole.
-            for file in (*seal(draft, moment).files, MANIFEST):
-                self._storage.upload(draft / file, f"{name}/{file}")
-        except OSError as error:
-            self._fail(name, error, report)
+            files = seal(folder, moment, random).files
+            if target is None:
+                # An object store cannot rename. The manifest goes last, and marks the checkpoint as whole.
+                for file in (*files, MANIFEST):
+                    self._storage.upload(folder / file, f"{name}/{file}")
+            else:
+                rename_durably(folder, target)
+        except Exception as error:
+            self._fail(Draft(name, folder), error)
+            self._send_unsaved(event)
             with contextlib.suppress(OSError):
                 self._storage.remove(name)
         else:
-            self._announce(name, moment, report)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            key = "checkpoint" if event["kind"] == "report" else "name"
+            self._link.send({**event, key: name, "resumable": moment.resumable})
+            self.discard(Draft(name, folder))
 
-    def _announce(self, name: str, moment: Moment, report: Event | None) -> None:
-        alone = {"kind": "checkpoint", "name": name, "step": moment.step, "partial": moment.partial}
-        self._link.send(alone if report is None else {**report, "checkpoint": name})
+    def _fail(self, draft: Draft, error: Exception) -> None:
+        self._failed = True
+        self.discard(draft)
+        self._link.warn("CheckpointFailed", f"Checkpoint {draft.name} was not saved: {type(error).__name__}: {error}")
 
-    def _fail(self, name: str, error: Exception, report: Event | None) -> None:
-        self._link.warn("CheckpointFailed", f"Checkpoint {name} was not saved: {type(error).__name__}: {error}")
-        if report is not None:
-            self._link.send(report)
+    def _send_unsaved(self, event: Event) -> None:
+        if event["kind"] == "report":
+            self._link.send(event)
 
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """For ranks that must take part in a framework's save, but whose files are not kept."""
+    """For a save whose files are not kept."""
     with tempfile.TemporaryDirectory(prefix="hypersweep-") as folder:
         yield Path(folder)

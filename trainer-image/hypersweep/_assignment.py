@@ -18,6 +18,7 @@ class Assignment:
     storage: str | None = None
     metric: str | None = None
     maximize: bool = True
+    scoring: str = "best"
     max_steps: int | None = None
     resource: str | None = None
     save_interval: float = float("inf")
@@ -27,6 +28,7 @@ class Assignment:
     params: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
     size: float = 1
+    members: int = 1
     folder: str = ""
     checkpoints: tuple[str, ...] = ()
 
@@ -44,6 +46,7 @@ class Assignment:
             storage=document.get("storage"),
             metric=settings["metric"],
             maximize=settings["direction"] == "maximize",
+            scoring=settings.get("scoring") or "best",
             max_steps=settings.get("maxSteps"),
             resource=settings["resource"],
             save_interval=settings.get("saveInterval") or float("inf"),
@@ -53,6 +56,7 @@ class Assignment:
             params=attempt["params"],
             seed=attempt["seed"],
             size=attempt["size"],
+            members=attempt.get("members", 1),
             folder=attempt["folder"],
             checkpoints=tuple(each["name"] for each in attempt["checkpoints"]),
         )

@@ -7,6 +7,7 @@ import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 FORMAT = 1
 MANIFEST = "hypersweep-checkpoint.json"
@@ -44,13 +45,15 @@ class Moment:
     partial: bool = False
     """Some of the next step is done too."""
     resumable: bool = True
-    """False if the loop was left between its report and its end, so that only the model is of use."""
+    """False if a script that went on from here would skip or repeat work, so that only the model is of use."""
 
 
 @dataclass(frozen=True)
 class Manifest:
     moment: Moment
     files: dict[str, Digest]
+    random: dict[str, Any] | None = None
+    """The state of the global random generators."""
 
     @classmethod
     def parse(cls, content: bytes, name: str) -> Manifest:
@@ -67,7 +70,7 @@ class Manifest:
             raise Damaged(f"{MANIFEST} cannot be read") from error
         if any(file.startswith("/") or ".." in file.split("/") for file in files):
             raise Damaged(f"{MANIFEST} names a file outside its folder")
-        return cls(moment, files)
+        return cls(moment, files, document.get("random"))
 
     def verify(self, folder: Path) -> None:
         for file, saved in self.files.items():
@@ -78,12 +81,17 @@ class Manifest:
                 raise Damaged(f"{file} does not match its checksum")
 
 
-def seal(folder: Path, moment: Moment) -> Manifest:
-    """Writes the manifest of all that the folder holds."""
+def digests(folder: Path) -> dict[str, Digest]:
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
-    manifest = Manifest(moment, {path.relative_to(folder).as_posix(): Digest.of(path) for path in paths})
+    return {path.relative_to(folder).as_posix(): Digest.of(path) for path in paths}
+
+
+def seal(folder: Path, moment: Moment, random: dict[str, Any] | None = None) -> Manifest:
+    """Writes the manifest of all that the folder holds."""
+    manifest = Manifest(moment, digests(folder), random)
     files = {file: asdict(digest) for file, digest in manifest.files.items()}
-    (folder / MANIFEST).write_text(json.dumps({"format": FORMAT, **asdict(moment), "files": files}, indent=2) + "\n")
+    document = {"format": FORMAT, **asdict(moment), "files": files, **({"random": random} if random else {})}
+    (folder / MANIFEST).write_text(json.dumps(document, indent=2) + "\n")
     return manifest
 
 

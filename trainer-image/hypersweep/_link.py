@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import socket
 import sys
 import threading
@@ -33,6 +34,7 @@ class Link:
 
     def __init__(self, path: str | None, rank: int) -> None:
         self.orders = Orders()
+        self._process = os.getpid()
         self._changed = threading.Condition()
         self._writing = threading.Lock()
         self._held: list[dict[str, Any]] = []
@@ -51,6 +53,10 @@ class Link:
         """Writes the event, after all that were held. One that is held waits a moment for others to share the write."""
         if self._socket is None:
             return
+        if os.getpid() != self._process:
+            # A fork, such as a data loader's worker, has copies of the held events and perhaps of a taken lock.
+            self._write([event])
+            return
         with self._writing:
             self._held.append(event)
             if hold and self._timer is None:
@@ -66,10 +72,7 @@ class Link:
             if self._timer is not None:
                 self._timer.cancel()
             held, self._held, self._timer = self._held, [], None
-            if held and self._socket is not None:
-                # If the agent is gone, the listener turns that into an order to stop.
-                with contextlib.suppress(OSError):
-                    self._socket.sendall("".join(_encode(event) + "\n" for event in held).encode())
+            self._write(held)
 
     def warn(self, reason: str, message: str) -> None:
         print(f"hypersweep: {message}", file=sys.stderr, flush=True)
@@ -79,6 +82,12 @@ class Link:
         """Whether the orders met the condition in time."""
         with self._changed:
             return self._changed.wait_for(lambda: ready(self.orders), seconds)
+
+    def _write(self, events: list[dict[str, Any]]) -> None:
+        if events and self._socket is not None:
+            # If the agent is gone, the listener turns that into an order to stop.
+            with contextlib.suppress(OSError):
+                self._socket.sendall("".join(_encode(event) + "\n" for event in events).encode())
 
     def _listen(self) -> None:
         while self._receive():

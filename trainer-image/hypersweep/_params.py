@@ -39,14 +39,16 @@ class Params(dict[str, Any]):
         return cls(_assign(nested(defaults), chosen))
 
     def __missing__(self, name: str) -> Any:
-        value: Any = dict(self)
+        value: Any = self
         for part in str(name).split("."):
-            if not isinstance(value, Mapping) or part not in value:
+            # Past the methods of a subclass, which counts what is read.
+            level = dict(dict.items(value)) if isinstance(value, dict) else value
+            if not isinstance(level, Mapping) or part not in level:
                 raise KeyError(
-                    f"{name} is not among the parameters ({', '.join(self) or 'there are none'}): "
+                    f"{name} is not among the parameters ({', '.join(dict.keys(self)) or 'there are none'}): "
                     "add it to spec.parameters, or to hypersweep.trial(defaults=...)."
                 )
-            value = value[part]
+            value = level[part]
         return value
 
     def __contains__(self, name: Any) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import os
 import sys
 from typing import Any
@@ -25,14 +26,26 @@ def own_rank() -> int:
 
 
 class Ranks:
-    """Every rank must make this object, and call it, at the same points of the script."""
+    """Every rank must call `highest` and `gather` at the same points of the script."""
 
     def __init__(self) -> None:
         self._distributed = _distributed()
-        self.together: bool = self._distributed is not None and self._distributed.get_world_size() > 1
+        self.rank = own_rank()
+        self.count: int = int(
+            self._distributed.get_world_size() if self._distributed else os.environ.get("WORLD_SIZE") or 1
+        )
+        self.together: bool = self._distributed is not None and self.count > 1
         """Whether there are other ranks that can be asked."""
+
+    @functools.cached_property
+    def store(self) -> Any:
+        """The process group's key-value store, which a rank can use without waiting for the others."""
+        return self._distributed.distributed_c10d._get_default_store()
+
+    @functools.cached_property
+    def _group(self) -> Any:
         # On the CPU, because a collective on the GPU would wait for every queued kernel.
-        self._group = self._distributed.new_group(backend="gloo", timeout=_PATIENCE) if self.together else None
+        return self._distributed.new_group(backend="gloo", timeout=_PATIENCE)
 
     def highest(self, *values: int) -> tuple[int, ...]:
         """The largest of each value over the ranks. It is a barrier too."""

@@ -10,16 +10,22 @@ import time
 from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
-from hypersweep._archive import Archive, Event, scratch_folder
+from hypersweep._agreement import Agreement, highest_at_step
+from hypersweep._archive import Archive, Event
 from hypersweep._assignment import Assignment
-from hypersweep._checkpoint import Moment
+from hypersweep._checkpoint import Manifest, Moment
 from hypersweep._link import HOLD_SECONDS, Link, Orders
+from hypersweep._loops import AfterReport
 from hypersweep._metrics import MAX_METRICS
+from hypersweep._misspelling import misspelling
+from hypersweep._rank_scores import RankScores
 from hypersweep._ranks import Ranks, own_rank
+from hypersweep._reads import Reads
+from hypersweep._resuming import Resuming
+from hypersweep._saves import Saves
 from hypersweep._sigterm import Sigterm
-from hypersweep._storage import open_storage
 
 # Ranks compare their orders about this often inside a step. One comparison takes a fraction of a millisecond.
 CHECK_SECONDS = 0.2
@@ -27,8 +33,8 @@ CHECK_SECONDS = 0.2
 ANSWER_SHARE = 0.005
 # An answer comes only after a commit, so a shorter wait than this would be spent for nothing.
 SHORTEST_WAIT = 0.02
-# Less than this after a report is taken for bookkeeping, however short the step.
-LATE_WORK_SECONDS = 5.0
+# How long rank 0 waits, once, for the other ranks to show that they end steps too. Until they do, it cannot pause.
+ROLL_CALL_SECONDS = 3.0
 # After this many, reports of quick steps share their writes: one write costs over 1% of a 10 ms step.
 PROMPT_EVENTS = 20
 
@@ -47,55 +53,87 @@ class _Verdict(IntEnum):
 _VERDICTS = {"run": _Verdict.RUN, "finish": _Verdict.FINISH, "pause": _Verdict.PAUSE, "stop": _Verdict.STOP}
 
 
+class _Team(NamedTuple):
+    """Made when training begins, by which time the script has its process group, if it has one."""
+
+    ranks: Ranks
+    agreement: Agreement
+    scores: RankScores
+
+
 class Session:
-    """Every rank makes the same calls. Rank 0 alone reports and saves."""
+    """Rank 0 alone reports and saves. The other ranks may make the same calls, and then leave together with it."""
 
     def __init__(self, assignment: Assignment) -> None:
         self.assignment = assignment
         self.rank = own_rank()
         self.link = Link(assignment.socket, self.rank)
+        self.reads = Reads(assignment.params, lambda names: self.link.send({"kind": "read", "names": names}))
         self.step = 0
         """The last whole step."""
         self.looping = False
         """Whether a loop tells where steps end. Otherwise each report of the objective ends one."""
         self.finished = False
         self.had_loop = False
-        self.resizable = False
+        self.resizable: bool | None = False
+        """None until an adapter has decided."""
         self.metrics: dict[str, float | None] = {}
         """What was reported in the step under way."""
-        self._ranks: Ranks | None = None
-        self._archive: Archive | None = None
-        self._save: Callable[[Path], object] | None = None
-        self._every_rank_saves = self._resumed_midway = False
-        self._unsaved = self._warned_of_late_work = False
+        self.saves: Saves | None = None
+        self.restored: Manifest | None = None
+        self.resuming: Resuming | None = None
+        self._team: _Team | None = None
+        self._on_begin: Callable[[], object] | None = None
+        self._started: Event | None = None
+        self._attached = self._pause_forbidden = self._resumed_midway = self._compares_scores = False
         self._scored_step = self._sent = 0
-        self._peak = -math.inf
         self._threads: int | None = None
         self._sigterm = Sigterm()
-        self._step_began = self._scored_at = self._saved_at = self._checked_at = time.monotonic()
+        self._step_began = self._checked_at = time.monotonic()
         self._stride = self._checks_to_skip = 0
 
     @property
     def can_save(self) -> bool:
-        return self._archive is not None
+        return self.saves is not None
 
-    def attach(self, save: Callable[[Path], object], *, resizable: bool, every_rank: bool = False) -> Path | None:
-        """Takes the way to save, and returns the folder to restore from, if there is one."""
-        if self._save is not None:
+    @property
+    def has_scored(self) -> bool:
+        return self._scored_step > 0
+
+    @property
+    def may_pause(self) -> bool:
+        return self.can_save and not self._pause_forbidden
+
+    def attach(
+        self,
+        save: Callable[[Path], object],
+        *,
+        resizable: bool | None,
+        every_rank: bool = False,
+        on_begin: Callable[[], object] | None = None,
+    ) -> Path | None:
+        """Takes the way to save, and returns the folder to restore from, if there is one.
+
+        With `resizable=None`, the agent hears what the script can do only after `decide_resizable`. `on_begin` is
+        called on each rank when a loop of steps begins.
+        """
+        if self._attached:
             raise RuntimeError(
                 "This trial already has a way to save: use one of checkpoint_with(), Elastic and the callbacks, once."
             )
-        if self._ranks is not None:
+        if self._team is not None:
             raise RuntimeError("Checkpoints were set up after training began: do it before steps() and report().")
-        self._save, self.resizable, self._every_rank_saves = save, resizable, every_rank
+        self._attached, self.resizable, self._on_begin = True, resizable, on_begin
         if self.assignment.storage is None:
             return None
-        self._archive = Archive(open_storage(self.assignment.storage), self.assignment.folder, self.link)
-        found = self._archive.newest(self.assignment.checkpoints, self.warn)
+        archive = Archive(self.assignment.storage, self.assignment.folder, self.link)
+        self.saves = Saves(self.assignment, self.link, archive, save, every_rank=every_rank)
+        self.resuming = Resuming(self)
+        found = archive.newest(self.assignment.checkpoints, self.warn)
         if found is None:
             return None
-        folder, moment = found
-        self.step, self._resumed_midway = moment.step, moment.partial
+        folder, self.restored = found
+        self.step, self._resumed_midway = self.restored.moment.step, self.restored.moment.partial
         return folder
 
     def warn(self, reason: str, message: str) -> None:
@@ -111,24 +149,37 @@ class Session:
         self.link.send({"kind": "halt", "reason": reason, "message": message[:2000]})
         raise SystemExit(f"hypersweep: {message}")
 
+    def forbid_pause(self, message: str) -> None:
+        """A resumed trial would not be the same experiment. Its best models are still saved."""
+        if self.may_pause:
+            self._pause_forbidden = True
+            self.warn("CannotPause", message)
+            self._announce()
+
+    def keep_size(self, message: str) -> None:
+        """A resized trial would not be the same experiment. A cpu pool changes only its threads, which is safe."""
+        if self.resizable is not False and self.assignment.resource != "cpu":
+            self.resizable = False
+            self.warn("CannotResize", message)
+            self._announce()
+
+    def decide_resizable(self, resizable: bool) -> None:
+        if self.resizable is None:
+            self.resizable = resizable
+            self._announce()
+
     def begin(self) -> Ranks:
-        """Tells the agent, once, what the script can do."""
-        if self._ranks is None:
-            self.rank = own_rank()
-            self._ranks = Ranks()
-            if self._ranks.highest(self.step, -self.step) != (self.step, -self.step):
-                raise RuntimeError("The ranks restored different checkpoints: they must all see the same storage.")
-            if self.can_save:
-                self._sigterm.catch()
-            resizable = self.can_save and self.resizable
-            self._send({"kind": "started", "canPause": self.can_save, "canResize": resizable, "fromStep": self.step})
-            self._follow_threads()
-        return self._ranks
+        """Tells the agent what the script can do. It waits for no other rank."""
+        return self._begin().ranks
 
     def begin_loop(self) -> None:
-        self.begin()
+        self._begin()
+        if self._on_begin:
+            self._on_begin()
         self.looping = self.had_loop = True
-        self._step_began = self._saved_at = time.monotonic()
+        self._step_began = time.monotonic()
+        if self.saves:
+            self.saves.restart_interval()
 
     def note(self, metrics: dict[str, float | None], *, replace: bool = False) -> None:
         if replace:
@@ -136,96 +187,181 @@ class Session:
         if len(self.metrics) + len(metrics) > MAX_METRICS and len({*self.metrics, *metrics}) > MAX_METRICS:
             raise ValueError(f"A step has {len({*self.metrics, *metrics})} metrics, but at most {MAX_METRICS} fit.")
         self.metrics.update(metrics)
-        if self.assignment.metric in metrics:
-            self._scored_at = time.monotonic()
+
+    def note_score(self, after: AfterReport = AfterReport.NOTHING, *, final: bool = False) -> None:
+        """The script itself has just noted the objective. In a loop, a model that may win is saved as it is now."""
+        self._compares_scores = True
+        if self.looping and self.rank == 0 and self.saves and not self.saves.every_rank:
+            began = time.monotonic()
+            self.saves.at_report(self.step + 1, self._score(), after, final=final)
+            self._step_began += time.monotonic() - began
 
     def report_unscored(self, step: int) -> None:
         """Shows the agent the names, for its message if the objective never comes."""
-        self.begin()
+        self._begin()
         self._send(self._report(step, final=False), urgent=False)
 
     def end_step(self, step: int, *, final: bool = False) -> None:
         """Reports the step, and obeys. It may set `finished`, or end the process."""
-        ranks = self.begin()
+        team, saves = self._begin(), self.saves
         if self.finished:
-            self._leave()
+            self._leave(together=team.agreement.all_here)
         final = final or step >= (self.assignment.max_steps or math.inf)
         report = self._report(step, final=final) if self.metrics else None
         scored = self.assignment.metric in self.metrics
+        if not team.agreement.all_here:
+            self._count_ranks(team)
+        self.decide_resizable(False)
         if scored:
-            self._scored_step = step
-            self._warn_of_late_work()
-        wanted = self.can_save and (self._sets_best() or final or self._save_is_due())
-        if self._every_rank_saves:
-            wanted = bool(ranks.highest(wanted and self.rank == 0)[0])
-        self.step, self.metrics, self._resumed_midway, self._unsaved = step, {}, False, True
-        if report is not None and not (wanted and scored):
+            self._check_score(step, final=final)
+        self.step, self.metrics, self._resumed_midway = step, {}, False
+        sent = saves is not None and saves.at_end_of_step(step, report if scored else None, final=final)
+        if report is not None and not sent:
             self._send(report, urgent=final or not self._granted(self.link.orders))
-        if wanted:
-            self._checkpoint(Moment(step), report if scored else None)
-        verdict = self._await_verdict(report if scored and not final else None)
+        if saves:
+            saves.if_due(step)
+        verdict = self._await_verdict(team, report if scored and not final else None)
         if final or verdict is _Verdict.FINISH:
-            self.finish()
+            self._finish()
         elif verdict is not _Verdict.RUN:
-            if verdict is _Verdict.PAUSE and self._unsaved:
-                self._checkpoint(Moment(step))
-            self._leave()
-        self._follow_threads()
+            if verdict is _Verdict.PAUSE and saves:
+                saves.at_pause(Moment(step))
+            self._leave(together=team.agreement.all_here)
+        self.follow_threads()
         self._step_began = time.monotonic()
 
     def safe_point(self) -> None:
-        """A place inside a step from which the script's checkpoint can resume. It may end the process."""
-        ranks = self.begin()
-        self._unsaved = True
-        self._follow_threads()
+        """A place inside a step from which a checkpoint can resume. Every rank calls it. It may end the process."""
+        ranks, saves = self.begin(), self.saves
+        if saves:
+            saves.note_training()
+        self.follow_threads()
         if self._checks_to_skip:
             self._checks_to_skip -= 1
             return
         verdict: int = self._own_verdict()
         if verdict < _Verdict.PAUSE:
-            verdict = _Verdict.SAVE if self.rank == 0 and self._save_is_due() else _Verdict.RUN
+            verdict = _Verdict.SAVE if self.rank == 0 and saves and saves.is_due() else _Verdict.RUN
+        # A trial that resumed from here would take this step's score again, of another model.
+        scored: int = self.assignment.metric in self.metrics
         if ranks.together:
             # Clocks differ, so the ranks agree on how many safe points to skip. Doubling finds the pace quickly.
             now = time.monotonic()
-            fitting = int(CHECK_SECONDS * (self._stride + 1) / max(now - self._checked_at, 1e-6))
-            verdict, self._stride = ranks.highest(verdict, min(fitting, 2 * self._stride + 1))
+            stride = min(
+                int(CHECK_SECONDS * (self._stride + 1) / max(now - self._checked_at, 1e-6)), 2 * self._stride + 1
+            )
+            verdict, self._stride, scored = highest_at_step(ranks, self.step, verdict, stride, scored)
             self._checks_to_skip, self._checked_at = self._stride, now
-        if verdict in (_Verdict.SAVE, _Verdict.PAUSE):
-            began = time.monotonic()
-            self._checkpoint(Moment(self.step, partial=True))
-            self._step_began += time.monotonic() - began
+        if verdict == _Verdict.RUN or (scored and verdict != _Verdict.STOP):
+            return
+        self.decide_resizable(False)
+        began = time.monotonic()
+        if saves and verdict == _Verdict.SAVE:
+            saves.now(Moment(self.step, partial=True))
+        elif saves and verdict == _Verdict.PAUSE:
+            saves.at_pause(Moment(self.step, partial=True))
+        self._step_began += time.monotonic() - began
         if verdict >= _Verdict.PAUSE:
-            self._leave()
+            self._leave(together=True)
 
-    def finish(self) -> None:
-        """The training is over, and the script goes on."""
-        if self._unsaved:
-            self._checkpoint(Moment(self.step))
-        self.finished = True
-        self._settle()
+    def finish(self, *, save: bool = True, scored: bool = False) -> None:
+        """The training is over, and the script goes on. `scored`: a save holds the model of the last step's score."""
+        self.decide_resizable(False)
+        if self.saves:
+            # Ranks that save together cannot do so for a score that comes after the loop, so this save is its model.
+            self.saves.is_scored = scored or (self.saves.every_rank and self.step > self._scored_step)
+        self._finish(save=save and not self.finished)
 
-    def score_last_step(self, metrics: dict[str, float | None]) -> None:
-        """Takes a score that comes after the loop, as from a script that evaluates only once."""
-        if self.step > self._scored_step:
-            self.note(metrics)
-            report, self._scored_step = self._report(self.step, final=True), self.step
-            if self.can_save and not self._every_rank_saves:
-                self._checkpoint(Moment(self.step), report)
-            else:
-                self._send(report)
-            self._settle()
+    def score_after_loop(self, metrics: dict[str, float | None]) -> None:
+        """After a whole loop it counts for the last step, if that had no score. After `break`, it is one more step."""
+        if self.finished and self.step <= self._scored_step:
+            return
+        step = self.step if self.finished else self.step + 1
+        self.note(metrics)
+        self._compares_scores = True
+        self._check_score(step, final=True)
+        if self.rank == 0 and self.saves and not self.saves.every_rank:
+            self.saves.at_report(step, self._score(), AfterReport.NOTHING, final=True)
+        self.abandon_step(step)
 
     def abandon_step(self, step: int) -> None:
-        """The script left its loop by `break` or by an exception, so the other ranks may not be here."""
-        if self.metrics and self.rank == 0:
-            report = self._report(step, final=False)
-            if self.assignment.metric in self.metrics and self.can_save and not self._every_rank_saves:
-                self._checkpoint(Moment(step, resumable=False), report)
-            else:
+        """Ends a step without the other ranks, which may not be here: the script has left its loop."""
+        if self.metrics:
+            self.decide_resizable(False)
+            report = self._report(step, final=self.finished)
+            if not (self.saves and self.saves.after_loop(report)):
                 self._send(report)
         if self.assignment.metric in self.metrics:
-            self.step = step
+            self.step = self._scored_step = step
         self.metrics = {}
+        self._settle()
+
+    def follow_threads(self) -> None:
+        threads = self.link.orders.threads
+        if threads != self._threads and threads is not None and "torch" in sys.modules:
+            sys.modules["torch"].set_num_threads(threads)
+            self._threads = threads
+
+    def _begin(self) -> _Team:
+        if self._team is None:
+            ranks = Ranks()
+            self.rank = ranks.rank
+            self._team = _Team(ranks, Agreement(ranks, restores=self.can_save), RankScores(ranks, self.assignment))
+            if self.saves:
+                self.saves.ranks = ranks
+            self._announce()
+            self.follow_threads()
+        return self._team
+
+    def _announce(self) -> None:
+        """Sends `started`, and sends it again whenever what the script can do has changed."""
+        if self._team is None:
+            return
+        can_pause = self.may_pause and not self._team.agreement.some_do_not_restore
+        if self.saves:
+            self.saves.can_resume = can_pause
+        if not can_pause:
+            self._sigterm.release()
+        elif not self.finished:
+            self._sigterm.catch()
+        started = {
+            "kind": "started",
+            "canPause": can_pause,
+            "canResize": self.can_save and bool(self.resizable),
+            "fromStep": self._started["fromStep"] if self._started else self.step,
+        }
+        if started != self._started and self.resizable is not None:
+            self._started = started
+            self._send(started)
+
+    def _count_ranks(self, team: _Team) -> None:
+        before = team.agreement.some_do_not_restore
+        team.agreement.count_ranks(ROLL_CALL_SECONDS if self.may_pause else 0)
+        if team.agreement.some_do_not_restore != before:
+            if self.may_pause and not before:
+                self.warn(
+                    "CannotPause",
+                    "The trial can be stopped but not paused, because only some of its ranks take part. To allow "
+                    "pauses, call checkpoint_with() and loop over trial.steps() on every rank.",
+                )
+            self._announce()
+
+    def _check_score(self, step: int, *, final: bool) -> None:
+        """Halts before a score is sent that would mislead."""
+        if not self.has_scored and (message := misspelling(self.assignment.params, self.reads)):
+            self.halt("ParameterMisspelt", message)
+        self.reads.settle()
+        self._scored_step = step
+        if self._compares_scores and (message := self._begin().scores.disagreement(step, self._score(), final=final)):
+            self.halt("RanksDisagree", message)
+
+    def _score(self) -> float | None:
+        return self.metrics.get(self.assignment.metric or "")
+
+    def _finish(self, *, save: bool = True) -> None:
+        if save and self.saves:
+            self.saves.at_end_of_training(self.step)
+        self.finished = True
         self._settle()
 
     def _report(self, step: int, *, final: bool) -> Event:
@@ -240,51 +376,18 @@ class Session:
             "checkpoint": None,
         }
 
-    def _sets_best(self) -> bool:
-        value = self.metrics.get(self.assignment.metric or "")
-        if value is None or self.assignment.folds > 1:
-            return False
-        sign, bar = (1 if self.assignment.maximize else -1), self.link.orders.bar
-        improves = sign * value > self._peak
-        self._peak = max(self._peak, sign * value)
-        return improves and (bar is None or sign * value > sign * bar)
-
-    def _warn_of_late_work(self) -> None:
-        before, after = self._scored_at - self._step_began, time.monotonic() - self._scored_at
-        if after > max(before, LATE_WORK_SECONDS) and self.can_save and not self._warned_of_late_work:
-            self._warned_of_late_work = True
-            self.warn(
-                "WorkAfterReport",
-                "Most of a step came after report(). Checkpoints are taken when a step ends, so if that work trains "
-                "the model, the best checkpoint is not the model that earned the score: report last.",
-            )
-
-    def _save_is_due(self) -> bool:
-        return self.can_save and time.monotonic() - self._saved_at >= self.assignment.save_interval
-
-    def _checkpoint(self, moment: Moment, report: Event | None = None) -> None:
-        if self._archive is None or self._save is None:
-            return
-        if self.rank == 0:
-            self._archive.save(self._save, moment, report)
-        elif self._every_rank_saves:
-            with scratch_folder() as folder:
-                self._save(folder)
-        self._unsaved, self._saved_at = False, time.monotonic()
-
-    def _await_verdict(self, report: Event | None) -> _Verdict:
-        ranks = self.begin()
-        if self.rank != 0 and ranks.together:
+    def _await_verdict(self, team: _Team, report: Event | None) -> _Verdict:
+        if self.rank != 0 and team.ranks.together:
             report = None
         if report is not None and self.rank == 0 and (grace := report["seconds"] * ANSWER_SHARE) >= SHORTEST_WAIT:
             self.link.wait(lambda orders: orders.order != "run" or orders.answered >= self.step, grace)
-        if not ranks.together and self.link.orders.order == "run" and self._granted(self.link.orders):
+        if not team.ranks.together and self.link.orders.order == "run" and self._granted(self.link.orders):
             return _Verdict.PAUSE if self._sigterm.received else _Verdict.RUN
         while True:
             # In rounds, so that a signal to any rank is heard while the operator is away.
             granted = report is None or self._granted(self.link.orders) or self.link.wait(self._granted, CHECK_SECONDS)
             own = max(self._own_verdict(), _Verdict.RUN if granted else _Verdict.WAIT)
-            verdict = _Verdict(ranks.highest(own)[0])
+            verdict = _Verdict(team.agreement.highest(own, self.step))
             if verdict is not _Verdict.WAIT:
                 return verdict
 
@@ -294,32 +397,27 @@ class Session:
     def _own_verdict(self) -> _Verdict:
         return max(_VERDICTS[self.link.orders.order], _Verdict.PAUSE if self._sigterm.received else _Verdict.RUN)
 
-    def _follow_threads(self) -> None:
-        threads = self.link.orders.threads
-        if threads != self._threads and threads is not None and "torch" in sys.modules:
-            sys.modules["torch"].set_num_threads(threads)
-            self._threads = threads
-
     def _send(self, event: Event, *, urgent: bool = True) -> None:
         if self.rank == 0:
             self._sent += 1
             hold = not urgent and self._sent > PROMPT_EVENTS and event["seconds"] < HOLD_SECONDS
-            (self._archive or self.link).send(event, hold=hold)
+            (self.saves.archive if self.saves else self.link).send(event, hold=hold)
 
     def _settle(self) -> None:
         self.looping = False
-        if self._archive is not None:
-            self._archive.drain()
+        if self.saves:
+            self.saves.archive.drain()
         self.link.flush()
         self._sigterm.release()
 
-    def _leave(self) -> NoReturn:
+    def _leave(self, *, together: bool) -> NoReturn:
         self._settle()
         ranks = self.begin()
         # The agent ends whatever lingers after `leaving`, so no rank may say it while rank 0 still saves.
-        with contextlib.suppress(RuntimeError):
-            ranks.highest(0)
-        if self.rank == 0 or ranks.together:
+        if together:
+            with contextlib.suppress(RuntimeError):
+                ranks.highest(0)
+        if self.rank == 0 or (together and ranks.together):
             self.link.send({"kind": "leaving"})
         raise SystemExit(0)
 

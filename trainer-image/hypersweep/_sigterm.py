@@ -16,7 +16,7 @@ class Sigterm:
         self._before: Any = None
 
     def catch(self) -> None:
-        if threading.current_thread() is threading.main_thread():
+        if self._before is None and threading.current_thread() is threading.main_thread():
             self._before = signal.signal(signal.SIGTERM, self._note)
 
     def release(self) -> None:

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+import atexit
+import functools
 import itertools
 import operator
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
+from hypersweep._loops import after_report, comes_before_steps
 from hypersweep._metrics import as_numbers
 from hypersweep._params import Params
 from hypersweep._session import Session
 
 
 class Trial:
-    """One set of parameters under training. `hypersweep.trial()` makes it. Every rank makes the same calls."""
+    """One set of parameters under training. `hypersweep.trial()` makes it."""
 
     def __init__(self, session: Session, defaults: Mapping[str, Any]) -> None:
         if not isinstance(defaults, Mapping) or not all(isinstance(name, str) for name in defaults):
             raise TypeError(f"defaults is {defaults!r:.60}, but it must be values by name, such as vars(args).")
         assignment = session.assignment
         self._session = session
-        self.params: dict[str, Any] = Params.merged(defaults, assignment.params)
-        """The sweep's values over the defaults. `params["model.depth"]` is `params["model"]["depth"]`."""
+        self._params = Params.merged(defaults, assignment.params)
+        self._last_step: int | None = None
+        session.reads.defaults = Params.merged(session.reads.defaults, defaults)
         self.id: int | None = assignment.trial
         """The trial's number, or None outside a sweep."""
         self.fold: int = assignment.fold
@@ -35,6 +41,12 @@ class Trial:
         self.max_steps: int | None = assignment.max_steps
         """The step at which the sweep calls a trial complete, if it has one."""
 
+    @functools.cached_property
+    def params(self) -> dict[str, Any]:
+        """The sweep's values over the defaults. `params["model.depth"]` is `params["model"]["depth"]`."""
+        atexit.register(self._session.reads.settle)
+        return self._session.reads.watch(self._params)
+
     @property
     def size(self) -> float:
         """The trial's GPUs or, in a cpu pool, its threads, which change while it runs."""
@@ -44,6 +56,8 @@ class Trial:
     @property
     def step(self) -> int:
         """The last whole step: 0 at first, or the step that was restored."""
+        if self._session.resuming:
+            self._session.resuming.read_step(sys._getframe(1))
         return self._session.step
 
     def checkpoint_with(
@@ -58,15 +72,18 @@ class Trial:
         for name, function in (("save", save), ("restore", restore)):
             if not callable(function):
                 raise TypeError(f"{name} is {function!r:.60}, but it must be a function that takes a folder.")
-        folder = self._session.attach(save, resizable=resizable)
+        session = self._session
+        folder = session.attach(save, resizable=bool(resizable))
+        if session.resuming and session.saves:
+            session.saves.random = session.resuming.before_restore(save)
         if folder is not None:
             restore(folder)
 
     def steps(self, count: int | None = None) -> Iterator[int]:
         """Counts from 1, or on from the checkpoint, to `count` or `max_steps`, whichever is less.
 
-        Reports are sent and checkpoints taken between two turns of the loop, so that they hold all that the step
-        did. A pause, a resize or an early stop raises SystemExit there.
+        Reports are sent between two turns of the loop. A pause, a resize or an early stop raises SystemExit there,
+        after a save that holds all that the step did.
         """
         if self._session.looping or self._session.finished:
             raise RuntimeError("steps() was called again, but a trial has one loop of steps: put the rest inside it.")
@@ -88,6 +105,8 @@ class Trial:
             if step not in (None, session.step + 1):
                 raise ValueError(f"step is {step}, but the loop of steps() is at {session.step + 1}: leave step out.")
             session.note(numbers)
+            if session.assignment.metric in numbers:
+                self._note_score(sys._getframe(1))
         elif self.id is None:
             session.step = step or session.step + 1
         elif session.assignment.metric not in numbers:
@@ -95,19 +114,35 @@ class Trial:
             if not session.finished and (step is None or step > session.step):
                 session.note(numbers)
                 session.report_unscored(step or session.step + 1)
-        elif session.finished and session.had_loop:
-            session.score_last_step(numbers)
+        elif session.had_loop:
+            session.score_after_loop(numbers)
+        elif step is None and not session.has_scored and comes_before_steps(sys._getframe(1)):
+            return  # It is the score of the model before this attempt's training, and would take a step's place.
         elif step is not None and step <= session.step:
             raise ValueError(
                 f"step is {step}, but step {session.step} is already done: steps must rise, from trial.step + 1."
             )
         else:
+            if session.resuming:
+                session.resuming.judge_own_loop(sys._getframe(1), numbered=step is not None)
             session.note(numbers)
+            session.note_score()
             session.end_step(step or session.step + 1)
 
-    def _loop(self, last: int | None) -> Iterator[int]:
+    def _note_score(self, caller: FrameType) -> None:
         session = self._session
+        if session.can_save and session.rank == 0:
+            session.note_score(after_report(caller), final=session.step + 1 == self._last_step)
+        else:
+            session.note_score()
+
+    def _loop(self, last: int | None) -> Iterator[int]:
+        session, self._last_step = self._session, last
+        if session.resuming:
+            session.resuming.begin_steps()
         session.begin_loop()
+        # After `break`, a variable may keep this generator open until the interpreter is too far gone to save.
+        atexit.register(self._abandon, os.getpid())
         first = session.step + 1
         for step in itertools.count(first) if last is None else range(first, last + 1):
             try:
@@ -119,6 +154,10 @@ class Trial:
             if session.finished:
                 return
         session.finish()
+
+    def _abandon(self, process: int) -> None:
+        if self._session.looping and process == os.getpid():
+            self._session.abandon_step(self._session.step + 1)
 
 
 def _step_number(value: Any, name: str) -> int:
