@@ -1,6 +1,7 @@
 """A fork of a warm parent, held against a new interpreter."""
 
 import gzip
+import math
 import os
 import signal
 import sys
@@ -8,10 +9,12 @@ import sys
 import pytest
 
 from tests.agent.fake_operator import PATIENCE
-from tests.agent.workers import eventually, is_gone
+from tests.agent.workers import TOOLS, eventually, is_gone
 
 PORTRAIT = """
 import atexit, gzip, multiprocessing, random, signal, sys, tempfile, threading
+warm = "colorsys" in sys.modules
+import colorsys
 from tools import *
 
 def square(number):
@@ -29,7 +32,7 @@ if __name__ == "__main__":
     with multiprocessing.get_context("spawn" if "__file__" in globals() else "fork").Pool(1) as pool:
         portrait["squares"] = pool.map(square, [2, 3])
     note("portrait-" + name, portrait)
-    note("own-" + name, ["colorsys" in sys.modules, random.random()])
+    note("own-" + name, [warm, random.random()])
     unclosed = open("unclosed-" + name, "w"); unclosed.write("text")
     sys.kept = gzip.open("zipped-" + name, "wt"); sys.kept.write("text")
     temporary = tempfile.NamedTemporaryFile(dir=".", prefix="temporary")
@@ -37,6 +40,14 @@ if __name__ == "__main__":
     threading.Timer(0.01, print, ["score=1"]).start()
 """
 WARMTH = "import sys; note('own-' + os.environ['HYPERSWEEP_TRIAL'], ['colorsys' in sys.modules, os.getppid()])\n"
+
+
+def install(workers, name, text):
+    """Adds a library, and returns the PYTHONPATH that finds it."""
+    site = workers.folder / "site-packages"
+    site.mkdir(exist_ok=True)
+    (site / f"{name}.py").write_text(text)
+    return str(site)
 
 
 def run(operator, number, **fields):
@@ -93,15 +104,92 @@ def test_a_fork_ends_like_a_new_interpreter(operator, workers):
         ([sys.executable, "-O", "train.py"], {}, []),
         ([sys.executable, "train.py"], {"TORCH_HOME": "cache-${trial}"}, []),
         ([sys.executable, "train.py"], {}, ["threaded"]),
+        ([sys.executable, "train.py"], {}, ["seeded"]),
     ],
-    ids=["shell", "option", "variable", "thread"],
+    ids=["shell", "option", "variable", "thread", "seed"],
 )
 def test_what_cannot_be_forked_starts_normally(operator, workers, command, variables, preload):
     (workers.folder / "train.py").write_text(f"from tools import *\n{WARMTH}print('score=1')")
-    (workers.folder / "threaded.py").write_text("import threading; threading.Timer(1000, print).start()")
+    install(workers, "threaded", "import threading; threading.Timer(1000, print).start()")
+    site = install(workers, "seeded", "import random; random.seed(1)")
     operator.configure(reuse=True, preload=["colorsys", *preload])
-    workers.start(command, **variables)
+    workers.start(command, PYTHONPATH=site, **variables)
     assert run(operator, 1)["cause"] == "completed" and not workers.noted("own-1")[0]
+
+
+LIBRARY = """
+import math, os
+MODE, UNIT = os.environ.get("FLAVOUR", "plain"), math.e
+os.environ["SET_BY_LIBRARY"] = "yes"
+"""
+USES_LIBRARY = """
+from tools import *
+import sys
+warm = "library" in sys.modules
+{before}
+import library
+{after}
+note(os.environ["HYPERSWEEP_TRIAL"], [warm, library.MODE, library.UNIT, os.environ.get("SET_BY_LIBRARY")])
+print("score=1")
+"""
+COUNTED = "open('starts', 'a').write('x')\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "files", "variables", "seen"),
+    [
+        (COUNTED + "os.environ['FLAVOUR'] = 'mint'", {}, {}, ["mint", math.e, "yes"]),
+        (COUNTED + "import setup", {"setup.py": "from os import environ as e; e.update(FLAVOUR='mint')"}, {}, None),
+        (COUNTED + "import math; math.e = 3", {}, {}, ["plain", 3, "yes"]),
+        (COUNTED + "sys.path.insert(0, 'new'[::-1])", {"wen/library.py": "MODE = UNIT = 0"}, {}, [0, 0, None]),
+        (COUNTED, {"library.py": "MODE = UNIT = 0"}, {}, [0, 0, None]),
+        (COUNTED, {}, {"FLAVOUR": "${params.flavour}"}, None),
+        ("import plugin", {"site-packages/plugin.py": "import os; os.environ['FLAVOUR'] = 'mint'"}, {}, None),
+    ],
+    ids=["variable", "own module", "patch", "path", "shadow", "macro", "installed module"],
+)
+def test_what_comes_before_an_import_takes_effect_and_happens_once(operator, workers, before, files, variables, seen):
+    site = install(workers, "library", LIBRARY)
+    for name, text in {**files, "train.py": USES_LIBRARY.format(before=before, after="")}.items():
+        (workers.folder / name).parent.mkdir(exist_ok=True)
+        (workers.folder / name).write_text(text)
+    (workers.folder / "starts").touch()
+    operator.configure(reuse=True, preload=["library"])
+    workers.start([sys.executable, "train.py"], PYTHONPATH=site, **variables)
+    assert run(operator, 1, params={"flavour": "mint"})["cause"] == "completed", workers.console()
+    assert workers.noted("1") == [False, *(seen or ["mint", math.e, "yes"])]
+    assert (workers.folder / "starts").read_text() == "x" * before.count(COUNTED)
+
+
+def test_an_ordinary_script_stays_warm_until_it_is_edited_to_need_a_real_import(operator, workers):
+    before = "import argparse; argparse.ArgumentParser().parse_args(); sys.path.append('..'); os.environ.get('RUN')"
+    after = "import random; random.seed(1); os.environ['PYTHONHASHSEED'] = '1'"
+    operator.configure(reuse=True, preload=["library"])
+    (workers.folder / "train.py").write_text(USES_LIBRARY.format(before=before, after=after))
+    workers.start([sys.executable, "train.py"], PYTHONPATH=install(workers, "library", LIBRARY), RUN="${trial}")
+    run(operator, 1)
+    assert workers.noted("1") == [True, "plain", math.e, "yes"]
+    (workers.folder / "train.py").write_text(USES_LIBRARY.format(before="os.environ['FLAVOUR'] = 'mint'", after=""))
+    run(operator, 2)
+    assert workers.noted("2") == [False, "mint", math.e, "yes"]
+
+
+def test_the_users_own_module_is_imported_anew_by_each_trial_even_if_it_is_a_preload(operator, workers):
+    (workers.folder / "options.py").write_text("import sys; RATE = sys.argv[1]")
+    operator.configure(reuse=True, preload=["options", "colorsys"])
+    workers.script(WARMTH + "import options; print(f'score={options.RATE}')", "${params.rate}")
+    run(operator, 1, params={"rate": 2})
+    (workers.folder / "options.py").write_text("RATE = 5")
+    run(operator, 2, params={"rate": 2})
+    assert (operator.curve(1), operator.curve(2)) == ([(1, 2)], [(1, 5)]) and workers.noted("own-2")[0]
+
+
+def test_a_script_that_hashes_text_gets_a_new_hash_seed_in_each_trial(operator, workers):
+    operator.configure(reuse=True)
+    workers.script("note(os.environ['HYPERSWEEP_TRIAL'], hash('text'))", PYTHONHASHSEED="random")
+    run(operator, 1)
+    run(operator, 2)
+    assert workers.noted("1") != workers.noted("2")
 
 
 def test_a_preload_that_is_missing_is_named_and_the_rest_are_loaded(operator, workers):
@@ -123,10 +211,10 @@ def test_the_death_of_the_parent_costs_no_retry_and_later_attempts_start_normall
 
 
 def test_a_stop_does_not_wait_for_the_parents_imports(operator, workers):
-    (workers.folder / "slow.py").write_text("from tools import *; note('importing', os.getpid()); wait_for('never')")
+    site = install(workers, "slow", TOOLS + "note('importing', os.getpid()); wait_for('never')")
     operator.configure(reuse=True, preload=["slow"])
     operator.assign(1)
-    agent = workers.script("")
+    agent = workers.script("", PYTHONPATH=site)
     parent = workers.noted("importing")
     assert run(operator, 1, order="stop")["cause"] == "left"
     operator.order(exit=True)

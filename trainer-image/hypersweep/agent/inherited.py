@@ -34,7 +34,9 @@ def inherited_environment(scratch: str) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if name not in _PRIVATE_VARIABLES}
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     entry = os.path.dirname(package)
-    others = [each for each in environment.get("PYTHONPATH", "").split(os.pathsep) if each and each != entry]
+    path = environment.get("PYTHONPATH")
+    # To Python, an empty entry is the working folder.
+    others = [each or "." for each in path.split(os.pathsep) if each != entry] if path else []
     if os.path.isdir(package):
         # Its neighbours may be another Python's site-packages.
         entry = os.path.join(scratch, "path")

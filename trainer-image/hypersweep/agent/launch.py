@@ -14,7 +14,7 @@ from hypersweep.agent.inherited import THREAD_VARIABLES
 from hypersweep.agent.macros import Macros
 from hypersweep.agent.orders import PROTOCOL, Assignment, Settings
 from hypersweep.agent.ports import reserve_port
-from hypersweep.agent.sources.code import Code, parameter_variable
+from hypersweep.agent.sources.code import COMPARED_PREFIX, Code, parameter_variable
 from hypersweep.agent.sources.search import find_code
 from hypersweep.agent.spelling import as_json, as_text
 
@@ -100,7 +100,8 @@ def prepare(
     if any("${outputDir}" in text for text in (*config.command, *inherited.values(), settings.file or "")):
         os.makedirs(workspace.output, exist_ok=True)
 
-    environment = {name: text for name, value in inherited.items() if (text := macros.text(value)) is not None}
+    visible = {name: value for name, value in inherited.items() if not name.startswith(COMPARED_PREFIX)}
+    environment = {name: text for name, value in visible.items() if (text := macros.text(value)) is not None}
     environment.update({f"HYPERSWEEP_{name.upper()}": str(value) for name, value in facts.items()})
     for name, value in assignment.params.items():
         environment[parameter_variable(name)] = as_text(value)

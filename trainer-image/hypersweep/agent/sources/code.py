@@ -9,6 +9,8 @@ from collections.abc import Collection, Mapping
 from hypersweep.agent.sources.files import Source, digest_of, read_source
 from hypersweep.agent.sources.libraries import small_package_text
 
+# On a cluster, each variable that `envFrom` takes from a ConfigMap is given to the agent again under this prefix.
+COMPARED_PREFIX = "HYPERSWEEP_COMPARED_FROM_"
 # A name that ends early, such as "HYPERSWEEP_PARAM_" or f"HYPERSWEEP_{name}", is completed while the script runs.
 _VARIABLE = re.compile(r"HYPERSWEEP(?:_PARAMS?(?:_\w*)?|_?(?!\w))")
 
@@ -44,6 +46,9 @@ class Code:
         """Adds a digest, `$NAME`, for each variable whose value can change while the manifest does not."""
         names = filter(None, environment.get("HYPERSWEEP_COMPARED_VARIABLES", "").split(","))
         self._variables = {f"${name}": digest_of(repr(environment.get(name))) for name in names}
+        copies = sorted(item for item in environment.items() if item[0].startswith(COMPARED_PREFIX))
+        if copies:
+            self._variables["envFrom"] = digest_of(repr(copies))
 
     def use_copies(self, folder: str) -> None:
         """The trial runs from copies in this folder, which no later edit reaches."""

@@ -23,7 +23,7 @@ from hypersweep.agent.warm.program import Program, first_path_entry
 _LIBC = ctypes.CDLL(None)
 
 
-def run_as_main(program: Program, command: list[str], refresh: Callable[[], None]) -> NoReturn:
+def run_as_main(program: Program, command: list[str], refresh: Callable[[list[str]], None]) -> NoReturn:
     """Never returns, nor raises."""
     # The module itself stays, because preloaded ones, such as multiprocessing, hold on to it.
     namespace = vars(sys.modules["__main__"])
@@ -32,12 +32,12 @@ def run_as_main(program: Program, command: list[str], refresh: Callable[[], None
     namespace.update(__name__="__main__", __builtins__=builtins, __loader__=BuiltinImporter, __annotations__={})
     sys.argv[:] = [program.option or program.target, *program.arguments]
     sys.orig_argv = command
-    sys.path[:0] = first_path_entry(program)
     sys.path_importer_cache.pop("", None)
     tempfile.tempdir = None
     time.tzset()
     try:
-        refresh()
+        refresh(command)
+        sys.path[:0] = first_path_entry(program, os.getcwd())
         _execute(program, namespace)
         code = 0
     except SystemExit as exit:

@@ -79,7 +79,8 @@ class _Parent:
 
     def _fork(self, connection: socket.socket, request: dict[str, Any], output: int) -> None:
         program, environment = Program(*request["program"]), request["environment"]
-        if program.interpreter != self._interpreter or fixed_variables(environment) != self._fixed:
+        alike = program.interpreter == self._interpreter and fixed_variables(environment) == self._fixed
+        if not (alike and self._preloaded.suits(program, environment, request["folder"])):
             connection.close()
             return
         parent = os.getpid()

@@ -1,4 +1,4 @@
-"""Does a warm parent's imports, and undoes in each fork what they fixed for one process."""
+"""Does a warm parent's imports, and tells whether a fork that starts with them behaves like a new interpreter."""
 
 from __future__ import annotations
 
@@ -6,18 +6,24 @@ import contextlib
 import ctypes
 import importlib
 import os
+import random
 import re
 import sys
 import threading
 import weakref
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Callable
 
+from hypersweep.agent.sources.code import Code
+from hypersweep.agent.sources.search import find_code
+from hypersweep.agent.warm.choice import is_own, modules_to_preload
+from hypersweep.agent.warm.preamble import needs_real_imports, uses_string_hashes
 from hypersweep.agent.warm.program import Program, first_path_entry
+from hypersweep.agent.warm.restart import restart_if_variables_change
+from hypersweep.agent.warm.variables import Variables
 
 _OURS = ("hypersweep._session", "hypersweep._trial", "pkgutil", "runpy")
-# The first optimiser imports torch._dynamo, which takes as long as torch itself.
-_TORCH = ("torch", "torch._dynamo")
 _THREAD_SETTERS = {
     "OMP_NUM_THREADS": ("omp_set_num_threads",),
     "MKL_NUM_THREADS": ("MKL_Set_Num_Threads",),
@@ -32,35 +38,61 @@ class Preloaded:
 
     def __init__(self, program: Program, names: list[str] | None) -> None:
         self._failures: list[str] = []
+        self._folder = os.getcwd()
+        self._variables = Variables()
+        self._libraries: set[str] = set()
         for name in _OURS:
             importlib.import_module(name)
-        first = first_path_entry(program)
-        sys.path[:0] = first
-        for name in _default_names(program) if names is None else names:
-            try:
-                importlib.import_module(name)
-            except (Exception, SystemExit) as error:
-                if names is not None:
-                    self._failures.append(f"hypersweep: cannot preload {name} of spec.workers.preload: {error!r}")
-        for entry in first:
-            sys.path.remove(entry)
+        wanted = modules_to_preload(program, names)
+        # Trials would wait for these imports, and then start normally all the same.
+        if wanted and _prepares(program, _code(program, os.environ, self._folder), _packages(wanted), lambda _: False):
+            wanted = []
+        random_state = random.getstate()
+        with self._variables:
+            for name in wanted:
+                try:
+                    importlib.import_module(name)
+                    self._libraries |= _packages([name])
+                except (Exception, SystemExit) as error:
+                    if names and name in names:
+                        self._failures.append(f"hypersweep: cannot preload {name} of spec.workers.preload: {error!r}")
+        self._used_random = random.getstate() != random_state
+        self._loaded = {name.partition(".")[0] for name in sys.modules} - {"__main__", "hypersweep"}
         self._thread_setters = _thread_setters()
         # What the imports made is not a fork's to clean up, and torch's libraries would take 50 ms at each exit.
         for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
             finalizer.atexit = False
 
     def hazard(self) -> str | None:
-        """What the imports did that a fork would not survive."""
+        """What the imports did that a fork would not survive, or would not repeat."""
         devices = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
         torch = sys.modules.get("torch")
         if (torch and torch.cuda.is_initialized()) or {"/dev/nvidia-uvm", "/dev/kfd"} & set(devices):
             return "used the GPU"
+        if self._used_random or _was_seeded():
+            return "used a global random generator"
+        folders = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep)[1:] if is_own(folder)]
+        if own := {name for folder in folders for name in self._modules_in(folder)}:
+            return f"imported your module {min(own)}"
         return "started a thread" if threading.active_count() > 1 else None
 
-    def refresh(self) -> None:
-        """In a fork: draws new seeds, and follows the thread counts of its own variables."""
+    def suits(self, program: Program, environment: Mapping[str, str], folder: str) -> bool:
+        """Whether a fork would run the program as a new interpreter does."""
+        hidden = any(self._modules_in(entry or folder) for entry in first_path_entry(program, folder))
+        if hidden or not self._variables.agree_with(environment):
+            return False
+        code = _code(program, environment, folder)
+        if not environment.get("PYTHONHASHSEED", "").isdecimal() and uses_string_hashes(code):
+            return False
+        return not (self._libraries and _prepares(program, code, self._libraries, self._variables.matters))
+
+    def refresh(self, command: list[str]) -> None:
+        """In a fork: draws new seeds, and follows its own folder and the thread counts of its own variables."""
         for failure in self._failures:
             print(failure, file=sys.stderr)
+        entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        moved = {os.path.normpath(os.path.join(self._folder, entry)): os.path.abspath(entry) for entry in entries}
+        sys.path[:] = [moved.get(entry, entry) for entry in sys.path]
         if "numpy.random" in sys.modules:
             sys.modules["numpy.random"].seed()
         for variable, setter in self._thread_setters:
@@ -70,20 +102,40 @@ class Preloaded:
             torch.default_generator.seed()
             if (threads := _threads("MKL_NUM_THREADS")) > 1:
                 torch.set_num_threads(threads)
+        environment = dict(os.environ)
+        os.environ.update(self._variables.assigned)
+        restart_if_variables_change(command, environment, self._libraries, self._variables.matters)
+
+    def _modules_in(self, folder: str) -> list[str]:
+        """The folder's modules that have the name of a loaded one."""
+        try:
+            names = [name for name in os.listdir(folder) if name.partition(".")[0] in self._loaded]
+        except OSError:
+            return []
+        return [name for name in names if name.endswith((".py", ".so")) or Path(folder, name, "__init__.py").exists()]
 
 
-def _default_names(program: Program) -> tuple[str, ...]:
-    source = program.target
-    if program.option is None:
-        source = Path(program.target).read_text(errors="replace")
-    elif program.option == "-m":
-        # importlib would find it by running the user's packages.
-        paths = [Path(entry, *program.target.split(".")) for entry in sys.path]
-        files = (file for path in paths for file in (Path(f"{path}.py"), path / "__main__.py") if file.is_file())
-        source += next(("\n" + file.read_text(errors="replace") for file in files), "")
-    if "hypersweep.torch" in source:
-        return (*_TORCH, "hypersweep.torch")
-    return _TORCH if re.search(r"\btorch\b|\bimport torch|\b(?:pytorch_)?lightning\b", source) else ()
+def _code(program: Program, environment: Mapping[str, str], folder: str) -> Code:
+    options = [program.option] if program.option else []
+    return find_code([program.interpreter, *options, program.target], environment, folder)
+
+
+def _prepares(program: Program, code: Code, libraries: set[str], matters: Callable[[str], bool]) -> bool:
+    entries = ["" if program.option == "-c" else os.path.normpath(program.target)]
+    if program.option == "-m":
+        entries = code.modules.get(("", f"{program.target}.__main__"), [])
+    return needs_real_imports(code, entries, libraries, matters)
+
+
+def _packages(names: list[str]) -> set[str]:
+    return {name.replace("hypersweep.", "").partition(".")[0] for name in names}
+
+
+def _was_seeded() -> bool:
+    """torch's own seed has 53 random bits or more, and NumPy forgets its seed sequence when it is given a number."""
+    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy.random.mtrand")
+    generator = getattr(getattr(numpy, "_rand", None), "_bit_generator", None)
+    return bool(torch and torch.initial_seed() < 2**32) or getattr(generator, "_seed_seq", True) is None
 
 
 def _threads(variable: str) -> int:

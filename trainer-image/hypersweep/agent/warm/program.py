@@ -9,8 +9,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-# What the interpreter, the linker and the usual preloads read once, so that a fork cannot change it.
-_READ_AT_START = ("PYTHON", "LD_", "LANG", "LC_", "MALLOC_", "TORCH_", "PYTORCH_", "KERAS_")
+from hypersweep.agent.inherited import THREAD_VARIABLES
+
+# What the interpreter, the linker and compiled libraries read once, so that a fork cannot change it.
+_READ_AT_START = ("PYTHON", "LD_", "LANG", "LC_", "MALLOC_", "GLIBC_")
+READ_BY_LIBRARIES = (
+    *("TORCH_", "PYTORCH_", "ATEN_", "C10_", "GLOG_", "ONEDNN_", "DNNL_", "MKLDNN_", "KERAS_", "TF_", "XLA_", "ARROW_"),
+    *("OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_", "GOTO_", "BLIS_", "NPY_", "RAYON_"),
+)
 
 
 class Program(NamedTuple):
@@ -43,16 +49,17 @@ def forkable(command: Sequence[str], environment: Mapping[str, str]) -> Program 
 
 def fixed_variables(environment: Mapping[str, str]) -> dict[str, str]:
     """The variables in which a fork must agree with its parent."""
-    fixed = {name: value for name, value in environment.items() if name.startswith(_READ_AT_START)}
+    names = {name for name in environment if name.startswith(_READ_AT_START + READ_BY_LIBRARIES)}
+    fixed = {name: environment[name] for name in names.difference(THREAD_VARIABLES)}
     # The first entry is our own package, which each agent may reach by a link of its own.
     fixed["PYTHONPATH"] = fixed.get("PYTHONPATH", "").partition(os.pathsep)[2]
     return fixed
 
 
-def first_path_entry(program: Program) -> list[str]:
-    """What Python would put in front of sys.path."""
+def first_path_entry(program: Program, folder: str) -> list[str]:
+    """What Python would put in front of sys.path, when it starts in the folder."""
     if getattr(sys.flags, "safe_path", False):
         return []
     if program.option is None:
-        return [os.path.dirname(os.path.realpath(program.target))]
-    return [os.getcwd() if program.option == "-m" else ""]
+        return [os.path.dirname(os.path.realpath(os.path.join(folder, program.target)))]
+    return [folder if program.option == "-m" else ""]
