@@ -39,8 +39,12 @@ def test_start_ups_are_counted_as_the_simulator_charged_them(tmp_path):
 
 
 def test_a_day_in_which_nothing_ran_is_left_out_of_the_picture(tmp_path, journal):
-    later = [SweepOpened(journal[199].at, "local", was_idle=True), *journal[200:]]
-    resumed = content(tmp_path / "a", [*journal[:200], *(replace(each, at=each.at + 86400) for each in later)])
+    # A first step cannot span the day, since its script would have been ended.
+    cut = next(
+        n for n in range(200, len(journal)) if all(a.reported_at for a in replay(journal[:n]).live_attempts.values())
+    )
+    later = [SweepOpened(journal[cut - 1].at, "local", was_idle=True), *journal[cut:]]
+    resumed = content(tmp_path / "a", [*journal[:cut], *(replace(each, at=each.at + 86400) for each in later)])
     whole = content(tmp_path / "b", journal)
     assert resumed["seconds"] == pytest.approx(whole["seconds"]) and resumed["uses"] == pytest.approx(whole["uses"])
 

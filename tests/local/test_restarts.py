@@ -67,8 +67,8 @@ def test_sweep_that_never_worked_starts_anew_once_mended_and_the_failed_one_is_k
 
 
 def test_failed_sweep_with_a_result_stays_and_says_that_nothing_was_run(project):
-    script = "import sys; print('epoch 1 score=1'); sys.exit(3)"
-    project.write(script, budget={"trials": 1}, failures={"retries": 0})
+    script = "import os, sys; print('epoch 1 score=1'); sys.exit(os.environ['HYPERSWEEP_PARAM_X'] != '1')"
+    project.write(script, budget={"trials": 2}, failures={"retries": 0, "maxTrials": 1})
     assert "nothing was run" not in project.run(expect=1)
     assert "nothing was run" in project.run(expect=1)
     assert project.state().leader.score == 1

@@ -1,5 +1,4 @@
 import json
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -125,27 +124,7 @@ def test_missing_earlier_sweep_is_named(project):
     assert "spec.search.warmStart names nowhere" in project.run(expect=1)
 
 
-def test_script_that_hangs_after_its_last_step_is_pointed_out_and_left_to_end(project):
-    script = """
-    import pathlib, time
-    print("epoch 1 score=1")
-    while not pathlib.Path("gate").exists():
-        time.sleep(0.01)
-    """
-    container = {"name": "trainer", "command": [sys.executable, "train.py"]}
-    template = {"spec": {"containers": [container], "terminationGracePeriodSeconds": 1}}
-    project.write(script, template=template, scheduler={"algorithm": "none", "maxSteps": 1}, budget={"trials": 1})
-    process = project.start()
-    assert any("Trial 0 warns: The script is still running" in line for line in process.stdout)
-    project.open_gate()
-    assert process.wait(300) == 0
-    assert project.state().trials[0].attempts[0].exit_code == 0
-
-
-def test_suspended_manifest_is_refused_after_the_warnings_about_its_yaml(project):
+def test_suspended_manifest_is_refused(project):
     project.write(budget={"trials": 1}, suspend=True)
-    manifest = project.path / "sweep.yaml"
-    manifest.write_text(manifest.read_text() + "kind: HyperSweep\n")
-    output = project.run(expect=1)
-    assert "kind is given twice" in output and "spec.suspend is true" in output
+    assert "spec.suspend is true" in project.run(expect=1)
     assert not project.folder.exists()

@@ -12,7 +12,7 @@ from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import Resources
 from hypersweep_operator.api.status import Best
 from hypersweep_operator.api.wording import plain
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.state import SweepState, Trial
 
 
 def clock(seconds: float) -> str:
@@ -67,13 +67,40 @@ def best(found: Best, state: SweepState) -> Iterator[str]:
     rows = [(f"  {plain(name)}", value(each, 200)) for name, each in found.params.items()]
     yield from table(rows)
     yield f"Checkpoint: {plain(found.checkpoint, 4096)}" if found.checkpoint else no_checkpoint(state)
+    yield from remarks(found, state)
+
+
+def remarks(found: Best, state: SweepState) -> Iterator[str]:
+    """Why a better score did not win, and what only the user can know about a model that the script saved."""
+    trial, leader = state.trials[found.trial], state.leader
+    failed = [each for each in state.counted_trials if each.outcome == "failed" and each.score is not None]
+    if (rival := max(failed, key=lambda each: each.score or 0.0, default=None)) and _beats(state, rival, found):
+        yield f"Trial {rival.id} had {state.show(rival.score)}, but it failed, so it cannot win."
+    if leader is not None and _beats(state, leader, found):
+        had = f"Trial {leader.id} had {state.show(leader.score)} at step {leader.score_step}"
+        yield f"{had}, but no model of that step is saved{'' if state.finished else ' yet'}."
+    if found.checkpoint and not state.has_checkpoints and trial.scores[-1] != state.orient(found.score):
+        yield (
+            f"The script saved this folder itself, and had {state.show(trial.scores[-1])} at its last step. "
+            "If it saves its last model and not its best, set spec.objective.scoring to last."
+        )
+
+
+def _beats(state: SweepState, trial: Trial, found: Best) -> bool:
+    return trial.score is not None and trial.score > state.orient(found.score)
+
+
+def no_best(state: SweepState) -> str:
+    if state.halt is not None:
+        return f"It was halted: {plain(state.halt.why.detail, 1000)}"
+    return f"No trial that counts has a finite {plain(state.spec.objective.metric, 80)}."
 
 
 def no_checkpoint(state: SweepState) -> str:
     if state.storage is None:
         return "There is no checkpoint, as the sweep has no spec.storage."
-    if not state.can_pause:
-        return "There is no checkpoint, as the script does not save through hypersweep."
+    if not state.has_checkpoints and not state.can_pause:
+        return "There is no checkpoint, as the script saved neither through hypersweep nor in ${outputDir}."
     return "No checkpoint was saved at the step of the best score."
 
 

@@ -8,6 +8,7 @@ import typer
 
 from hypersweep_operator.cli.options import Context, Namespace, SweepName
 
+_METRICS_IN_TABLE = 4
 _OUTPUT = typer.Option("--output", "-o", help="By default a table in a terminal, and JSON elsewhere.")
 
 
@@ -31,10 +32,14 @@ def trials(
             print("The sweep has no trials yet.")
         case _:
             names = sorted({name for trial in listed for name in trial.params})
-            rows = [["TRIAL", "STATE", "SCORE", "STEP", "SIZES", "REASON", *map(phrases.value, names)]]
+            metrics = sorted({name for trial in listed for name in trial.metrics})[:_METRICS_IN_TABLE]
+            scored = ["SCORE", "AT", *map(phrases.value, metrics)]
+            rows = [["TRIAL", "STATE", *scored, "STEP", "SIZES", "REASON", *map(phrases.value, names)]]
             for trial in listed:
                 sizes = [f"{each.size:.3g}" for each in trial.attempts]
-                head = [str(trial.id), trial.state, phrases.score(trial.score), str(trial.step)]
+                beside = (phrases.score(trial.metrics.get(name)) for name in metrics)
+                scored = [phrases.score(trial.score), str(trial.score_step or "-"), *beside]
+                head = [str(trial.id), trial.state, *scored, str(trial.step)]
                 history = ",".join(sizes if len(sizes) <= 6 else ["...", *sizes[-5:]])
                 chosen = (phrases.value(trial.params[name]) if name in trial.params else "-" for name in names)
                 rows.append([*head, history or "-", phrases.value(trial.reason or "-"), *chosen])
@@ -57,8 +62,7 @@ def best(
 
     state = find_source(sweep, namespace, context).read().started()
     if (found := summary.best(state)) is None:
-        metric = phrases.value(state.spec.objective.metric, 80)
-        raise UserError(f"The sweep {state.name} is {state.phase}, and has no best trial: none has a finite {metric}.")
+        raise UserError(f"The sweep {state.name} is {state.phase}, and has no best trial. {phrases.no_best(state)}")
     match phrases.chosen_format(output):
         case "json":
             print(formats.as_json(found.model_dump()), end="")
@@ -83,11 +87,15 @@ def export(
 
     source = find_source(sweep, namespace, context)
     found = Sweep(source).export(out, checkpoint=checkpoint, overwrite=overwrite)
+    state = source.read().started()
     if found is None:
-        print(f"Wrote trials.csv and curves.csv to {out}. No trial has a finite score, so there is no best one.")
+        print(f"Wrote trials.csv and curves.csv to {out}, but there is no best one. {phrases.no_best(state)}")
         return
     what = "checkpoint, parameters" if found.checkpoint else "parameters"
     print(f"Wrote the {what} and score of trial {found.trial} ({phrases.score(found.score)}) to {out},")
     print("and all trials' results and curves as CSV.")
-    if checkpoint and not found.checkpoint:
-        print(phrases.no_checkpoint(source.read().started()), file=sys.stderr)
+    if checkpoint and source.working_folders(state.trials[found.trial]):
+        print(f"What the trial wrote in its working folder is in {out / 'work'}.")
+    elif checkpoint and not found.checkpoint:
+        print(phrases.no_checkpoint(state), file=sys.stderr)
+    sys.stderr.writelines(f"{line}\n" for line in phrases.remarks(found, state))

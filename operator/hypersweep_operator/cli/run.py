@@ -36,10 +36,8 @@ def run(
     folder = folder or Path("runs", name)
     pool, container = fit_pool(sweep.spec, total), local_container(sweep.spec)
     with Progress(folder) as progress:
-        for notice in filter(None, (pool.notice, storage_notice(sweep.spec))):
+        for notice in filter(None, (pool.notice, storage_notice(sweep.spec), *container.notices)):
             progress.say(notice)
-        if container.missing:
-            progress.say(f"Only a cluster can fill {', '.join(container.missing)}. Set them in your shell if needed.")
         began = time.time()
         state = asyncio.run(run_sweep(name, pool, container, folder, progress.show, progress.say))
         progress.conclude(state)

@@ -1,41 +1,48 @@
-"""Tells what an earlier export wrote from the user's own files, which an export never replaces."""
+"""Tells what an earlier export wrote from the user's own files, which an export never replaces.
+
+Its tables are known by their headers, its parameters by `best.json`, and a checkpoint by its manifest. Files that a
+script saved by itself have no such mark, so an export that holds any lists them in an index.
+"""
 
 import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
+
+import yaml
 
 from hypersweep._checkpoint import MANIFEST, Damaged, Manifest, NewerFormat
 from hypersweep_operator.api.base import UserError
-from hypersweep_operator.api.documents import write_document
 
-INDEX = ".hypersweep-export.json"
+_INDEX = ".hypersweep-export.json"
 _FORMAT = 1
-_NAMES = ("checkpoint", "best.json", "params.json", "params.yaml", "trials.csv", "curves.csv", INDEX)
+_NAMES = ("checkpoint", "best.json", "params.json", "params.yaml", "trials.csv", "curves.csv", _INDEX)
+_HEADERS = {"trials.csv": b"id,state,score,step,attempts,reason", "curves.csv": b"trial,step,value"}
+_NOT_OURS = (OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError, Damaged, NewerFormat)
 
 
-def write_index(folder: Path) -> None:
-    """Lists every file of a new export with its digest."""
-    files = {path.relative_to(folder).as_posix(): _digest(path) for path in _files(folder)}
-    (folder / INDEX).write_text(json.dumps({"format": _FORMAT, "files": files}, indent=2) + "\n", encoding="utf-8")
+def write_index(folder: Path, names: Collection[str]) -> None:
+    """Lists the files in these folders of a new export."""
+    paths = (path for name in names if (folder / name).is_dir() for path in _files(folder / name))
+    if files := {path.relative_to(folder).as_posix(): _digest(path) for path in paths}:
+        text = json.dumps({"format": _FORMAT, "files": files}, indent=2) + "\n"
+        (folder / _INDEX).write_text(text, encoding="utf-8")
 
 
-def replaceable(folder: Path, *, overwrite: bool, with_output: bool) -> list[Path]:
-    """What must go to make room for a new export. Raises UserError unless an export wrote all of it."""
-    if not any(os.path.lexists(folder / name) for name in (*_NAMES, "output")):
-        return []
-    written = _indexed(folder) or _recognised(folder)
-    has_output = with_output or any(name.startswith("output/") for name in written)
-    taken = [folder / name for name in (*_NAMES, *["output"] * has_output) if os.path.lexists(folder / name)]
+def replaceable(folder: Path, new: Collection[str], *, overwrite: bool) -> list[Path]:
+    """What must go to make room for an export with these extra names. Raises UserError unless an export wrote it."""
+    written = _written(folder)
+    names = dict.fromkeys([*_NAMES, *new, *(name.partition("/")[0] for name in written)])
+    taken = [folder / name for name in names if name not in ("", ".", "..") and os.path.lexists(folder / name)]
     if taken and not overwrite:
         raise UserError(f"{taken[0]} exists already: choose another folder, or overwrite it (--overwrite).")
-    for path in (file for each in taken if each.name != INDEX for file in _files(each)):
-        if path.is_symlink() or written.get(path.relative_to(folder).as_posix()) != _digest(path):
-            raise UserError(
-                f"{path} was not written by an export, or has changed since: move it, or choose another folder."
-            )
+    for path in (file for each in taken for file in _files(each)):
+        name = path.relative_to(folder).as_posix()
+        if path.is_symlink() or name not in written or written[name] not in (None, _digest(path)):
+            mend = "move it, or choose another folder"
+            raise UserError(f"{path} was not written by an export, or has changed since: {mend}.")
     return taken
 
 
@@ -49,34 +56,26 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _indexed(folder: Path) -> dict[str, str]:
-    try:
-        return dict(json.loads((folder / INDEX).read_bytes())["files"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return {}
-
-
-def _recognised(folder: Path) -> dict[str, str]:
-    """An export with no index is known by its tables' headers, and by files that agree with each other."""
-    written: dict[str, str] = {}
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, Damaged, NewerFormat):
-        for name, header in (
-            ("trials.csv", b"id,state,score,step,attempts,reason"),
-            ("curves.csv", b"trial,step,value"),
-        ):
-            if not (folder / name).read_bytes().startswith(header):
-                return written
-            written[name] = _digest(folder / name)
-        params = json.loads((folder / "best.json").read_bytes())["params"]
-        written["best.json"] = _digest(folder / "best.json")
-        for name, text in (
-            ("params.json", json.dumps(params, indent=2) + "\n"),
-            ("params.yaml", write_document(params)),
-        ):
-            written[name] = hashlib.sha256(text.encode()).hexdigest()
-        for manifest in (*folder.glob(f"checkpoint/{MANIFEST}"), *folder.glob(f"checkpoint/fold-*/{MANIFEST}")):
+def _written(folder: Path) -> dict[str, str | None]:
+    """An earlier export's files, each with the digest that it must still have, if it has one."""
+    written: dict[str, str | None] = {}
+    for name, header in _HEADERS.items():
+        with contextlib.suppress(*_NOT_OURS):
+            written |= {name: None} if (folder / name).read_bytes().startswith(header) else {}
+    # Without its tables the folder is no export, even if it has a checkpoint that the user copied there.
+    if not written:
+        return written
+    with contextlib.suppress(*_NOT_OURS):
+        written |= json.loads((folder / _INDEX).read_bytes())["files"] | {_INDEX: None}
+    with contextlib.suppress(*_NOT_OURS):
+        best = json.loads((folder / "best.json").read_bytes())
+        written |= {"best.json": None} if {"trial", "score", "params"} <= best.keys() else {}
+        for name, load in (("params.json", json.loads), ("params.yaml", yaml.safe_load)):
+            written |= {name: None} if load((folder / name).read_bytes()) == best["params"] else {}
+    for manifest in (*folder.glob(f"checkpoint/{MANIFEST}"), *folder.glob(f"checkpoint/fold-*/{MANIFEST}")):
+        with contextlib.suppress(*_NOT_OURS):
             place = manifest.parent.relative_to(folder).as_posix()
             files = Manifest.parse(manifest.read_bytes(), place).files
             written |= {f"{place}/{name}": digest.sha256 for name, digest in files.items()}
-            written[f"{place}/{MANIFEST}"] = _digest(manifest)
+            written[f"{place}/{MANIFEST}"] = None
     return written

@@ -18,6 +18,7 @@ from hypersweep_operator.core.winner import Result, output_folders
 
 _CHECKPOINT = "checkpoint"
 _OUTPUT = "output"
+_WORK = "work"
 _MEND = "If the sweep is running, try again. --no-checkpoint exports the rest."
 
 
@@ -28,7 +29,8 @@ def export(source: Source, folder: Path, *, checkpoint: bool, overwrite: bool) -
         raise UserError(f"{folder} is a file, but an export needs a folder: choose another name.")
     result, best = summary.best_result(state), summary.best(state)
     with_output = checkpoint and result is not None and _has_output_beside_model(state, result)
-    taken = earlier_export.replaceable(folder, overwrite=overwrite, with_output=with_output)
+    works = source.working_folders(result.trial) if checkpoint and result is not None else []
+    taken = earlier_export.replaceable(folder, [_OUTPUT] * with_output + [_WORK] * bool(works), overwrite=overwrite)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".hypersweep-", dir=folder) as scratch:
         draft, fetched = Path(scratch, "new"), Path(scratch, "fetched")
@@ -42,13 +44,17 @@ def export(source: Source, folder: Path, *, checkpoint: bool, overwrite: bool) -
                 _verify(fetched / name, name, is_sealed=state.has_checkpoints)
             _gather(fetched, models, draft / _CHECKPOINT)
             _gather(fetched, outputs, draft / _OUTPUT)
+            for work in works:
+                shutil.copytree(
+                    work, draft / _WORK / work.name.removeprefix("work").lstrip("-"), ignore_dangling_symlinks=True
+                )
             best = best.model_copy(update={"checkpoint": str(folder.resolve() / _CHECKPOINT) if models else None})
             _write_best(best.model_copy(update={"checkpoint": _CHECKPOINT if models else None}), draft)
         with (draft / "trials.csv").open("w", encoding="utf-8", newline="") as file:
             formats.write_trials(file, [summary.trial_row(state, trial) for trial in state.trials])
         with (draft / "curves.csv").open("w", encoding="utf-8", newline="") as file:
             formats.write_curves(file, state)
-        earlier_export.write_index(draft)
+        earlier_export.write_index(draft, [_OUTPUT, _WORK, *[_CHECKPOINT] * (not state.has_checkpoints)])
         # Every older file goes, or one trial's parameters could end up beside another's model.
         for path in taken:
             path.rename(Path(scratch, f"old-{path.name}"))

@@ -13,6 +13,8 @@ from hypersweep_operator.api.status import SweepStatus
 from hypersweep_operator.client import storage
 from hypersweep_operator.client.source import Snapshot, Source
 from hypersweep_operator.core import summary
+from hypersweep_operator.core.state import Trial
+from hypersweep_operator.core.winner import trial_folder
 from hypersweep_operator.local.folder import JOURNAL
 from hypersweep_operator.runtime import journal_format
 
@@ -21,6 +23,11 @@ _HEAD_BYTES = 128
 
 def is_run_folder(path: Path) -> bool:
     return os.path.isfile(path / JOURNAL)
+
+
+def working_folders(run: Path, trial: int) -> list[Path]:
+    """Those that hold anything."""
+    return [each for each in sorted(run.glob(f"{trial_folder(trial)}/work*")) if any(each.rglob("*"))]
 
 
 class FolderSource(Source):
@@ -52,6 +59,9 @@ class FolderSource(Source):
     def fetch(self, folders: Sequence[str], into: Path, *, logs_only: bool = False) -> None:
         assert self._state is not None and self._state.storage is not None
         storage.copy(self._state.storage, folders, into, logs_only=logs_only)
+
+    def working_folders(self, trial: Trial) -> list[Path]:
+        return working_folders(self._folder, trial.id)
 
     def _catch_up(self, file: BinaryIO) -> None:
         # The folder may have been deleted and used again. A journal begins with the time of its start.

@@ -60,6 +60,10 @@ class Source(ABC):
     def fetch(self, folders: Sequence[str], into: Path, *, logs_only: bool = False) -> None:
         """Copies these folders of the sweep's storage to the same names under `into`. Call `read` first."""
 
+    def working_folders(self, trial: Trial) -> list[Path]:
+        """The folders with what the trial wrote by relative paths. A pod's are gone with it."""
+        return []
+
     def _forget(self) -> None:
         self._records, self._state = [], None
 

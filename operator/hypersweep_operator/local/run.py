@@ -42,7 +42,7 @@ async def run_sweep(
         listening = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hypersweep-")))
         url = f"http://127.0.0.1:{listening.getsockname()[1]}"
-        site = Site(pool, container, url, opened.storage or "", scratch, journal.file.fileno())
+        site = Site(pool, container, url, opened.storage or "", scratch, journal.file.fileno(), folder)
         backend = ProcessBackend(site, runner.observe)
 
         async def admit(sweep: str, worker: int, token: str) -> Runner:

@@ -384,7 +384,7 @@ class Attempt:
             facts["output"] = True
         if not trouble and self._cut_short:
             facts["cutShort"] = True
-        if self._parameters and not self._connected:
+        if self._parameters:
             facts["unread"] = self._parameters.unread
         event = {"kind": "ended", "attempt": self._assignment.id, **outcome, **facts, "last": self._reports.last}
         self._host.outbox.put(event)

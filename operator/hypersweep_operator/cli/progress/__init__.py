@@ -15,6 +15,7 @@ from rich.live import Live
 from hypersweep_operator.cli import phrases
 from hypersweep_operator.cli.progress import frame, lines
 from hypersweep_operator.cli.progress.news import News
+from hypersweep_operator.client.folder import working_folders
 from hypersweep_operator.core import summary
 from hypersweep_operator.core.records import Record
 from hypersweep_operator.core.state import SweepState
@@ -75,7 +76,7 @@ class Display:
         if self._live:
             self._frame = ""
             self._live.stop()
-            if state.leaderboard:
+            if state.leaderboard and not state.halt:
                 self._live.console.print(frame.leaderboard(state), "")
         self.say(lines.standing(state, state.updated_at))
         if state.finished:
@@ -116,6 +117,9 @@ class Progress(Display):
 
     def conclude(self, state: SweepState) -> None:
         super().conclude(state)
+        if best := summary.best(state):
+            for folder in working_folders(self._folder, best.trial):
+                self.say(f"What it wrote in its working folder: {folder}")
         if not state.finished:
             self.say(f"{state.phase}. Run it again to resume.")
         self.say(f"Run folder: {self._folder}")

@@ -37,7 +37,7 @@ class News:
         # Whoever led before anyone was watching is not news.
         leader, known = state.leader, self._leader if self._listening else state.leader
         self._leader, self._listening = leader, True
-        if leader is not None and leader is not known:
+        if leader is not None and leader is not known and not state.halt:
             result = f"{plain(state.spec.objective.metric)} {state.show(leader.score)} at step {leader.score_step}"
             items.append(Item(state.updated_at, "best", f"Trial {leader.id} leads, with {result}."))
         self.recent.extend(items)
@@ -70,6 +70,8 @@ class News:
                 return "trouble", f"Trial {record.trial} warns: {record.why.detail}"
             case records.AdmissionsClosed():
                 return "sweep", f"No more trials will start. {record.why.detail}"
+            case records.ExperimentChanged() | records.ResultsExcluded():
+                return "sweep", record.why.detail
             case records.SweepReopened():
                 return "sweep", "The sweep was reopened."
         return None
