@@ -140,6 +140,8 @@ def test_a_write_in_a_folder_too_large_to_mirror_halts_unless_its_path_is_absolu
     assert project.halt[1].startswith("images/features.npy was") and "${outputDir}" in project.halt[1]
     project.attempt(1, f"touch {project.path}/images/index.npy")
     assert project.halt is None
+    project.attempt(1, "mkdir images/run-20260131; touch images/run-20260131/features.npy")
+    assert project.halt is None
     folder = project.open(2, "cat images/features.npy")
     project.write({"images/notes.txt": "The user's."})
     assert folder.close() is None

@@ -133,3 +133,13 @@ def test_only_an_edit_that_can_change_a_result_changes_the_digest(find, edited, 
 def test_a_parameter_may_be_read_if_its_variable_is_named_or_the_code_is_unknown(find, command, helper, read):
     files = {"fit.py": "import helper", "helper.py": helper, "site-packages/company.py": "'HYPERSWEEP_PARAM_LR'"}
     assert find(command, files, path="site-packages").may_read(["lr", "net.depth"]) == read
+
+
+def test_a_variable_from_a_config_map_counts_as_code(find):
+    def digests(**variables):
+        code = find("true", {})
+        code.add_variables({"HYPERSWEEP_COMPARED_VARIABLES": "DATA", **variables})
+        return code.digests
+
+    assert digests(DATA="toy", HOSTNAME="a") == digests(DATA="toy", HOSTNAME="b") != digests(DATA="full")
+    assert digests(HYPERSWEEP_COMPARED_FROM_0_A="1")["envFrom"] != digests(HYPERSWEEP_COMPARED_FROM_0_A="2")["envFrom"]

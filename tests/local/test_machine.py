@@ -58,6 +58,35 @@ def test_variables_are_expanded_as_the_kubelet_would(monkeypatch):
     assert container.missing == ["TOKEN"]
 
 
+@pytest.mark.parametrize(
+    ("wanted", "used"),
+    [("v2", "v2"), ("{here}/v2", "v2"), ("/only/in/image", "."), ("/only/in/image/v2", "v2"), ("{here}/empty", ".")],
+)
+def test_the_working_folder_is_the_one_that_holds_the_script(tmp_path, monkeypatch, wanted, used):
+    monkeypatch.chdir(tmp_path)
+    for name in ("v2", "empty"):
+        (tmp_path / name).mkdir()
+    for name in ("fit.py", "v2/fit.py"):
+        (tmp_path / name).touch()
+    wanted = wanted.format(here=tmp_path)
+    container = local_container(spec({"command": ["python", "fit.py"], "workingDir": wanted}))
+    assert container.folder == (tmp_path / used).resolve()
+    assert bool(container.notices) == (not (tmp_path / wanted / "fit.py").exists())
+
+
+def test_a_relative_working_folder_that_is_missing_is_refused():
+    with pytest.raises(UserError, match="workingDir is nowhere"):
+        local_container(spec({"command": ["true"], "workingDir": "nowhere"}))
+
+
+def test_each_field_that_only_a_pod_can_honour_is_named():
+    sweep = spec({"command": ["true"], "image": "a", "envFrom": [{"secretRef": {"name": "a"}}], "ports": []})
+    sweep.template["spec"]["containers"].append({"name": "proxy"})
+    sweep.template["spec"]["initContainers"] = [{"name": "fetch"}]
+    (notice,) = local_container(sweep).notices
+    assert notice.endswith("cannot honour envFrom, the container proxy, initContainers.")
+
+
 def test_store_with_no_driver_here_is_pointed_out():
     def notice(url):
         return storage_notice(spec().model_copy(update={"storage": Storage(url=url)}))

@@ -50,7 +50,7 @@ class ProcessBackend:
         self._tasks: set[asyncio.Task[None]] = set()
         self._free_gpus = list(site.pool.gpus)
         self._environment = site.container.environment | {
-            "HYPERSWEEP_STORAGE": site.storage,
+            "HYPERSWEEP_STORAGE": _from_any_folder(site.storage),
             "HYPERSWEEP_ADDRESS": "127.0.0.1",
             "HYPERSWEEP_LIFELINE": "stdin",
         }
@@ -158,6 +158,12 @@ class ProcessBackend:
             pass_fds=[self._site.lock],
             start_new_session=True,  # Ctrl-C is ours to handle.
         )
+
+
+def _from_any_folder(storage: str) -> str:
+    """Trials do not work in the current folder, from which a URL such as file://models starts."""
+    scheme, _, path = storage.partition("://")
+    return f"file://{Path(path).expanduser().absolute()}" if scheme in ("file", "local") else storage
 
 
 async def _outlive(process: asyncio.subprocess.Process) -> str:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import socket
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+from hypersweep.agent.ports import reserve_port
 
 
 class Config(NamedTuple):
@@ -47,15 +48,12 @@ class Config(NamedTuple):
         )
 
 
-def free_port() -> int:
-    """A port on which nothing listens now."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
-
-
 def _with_port(address: str) -> str:
     if address.count(":") == 1 or "]:" in address:
         return address
     host = f"[{address.strip('[]')}]" if ":" in address else address
-    return f"{host}:{free_port()}"
+    reservation = reserve_port()
+    port = reservation.getsockname()[1]
+    # The port is this worker's until it exits.
+    reservation.detach()
+    return f"{host}:{port}"

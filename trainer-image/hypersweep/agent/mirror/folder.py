@@ -16,6 +16,7 @@ from hypersweep.agent.orders import Assignment
 from hypersweep.agent.sources.code import Code
 
 _SPARE = "spare-"
+_DIGITS_OF_AN_ID = 6
 _MOST_SEEN = 20_000
 _MOST_SEEN_IN_A_FOLDER = 2_000
 
@@ -71,10 +72,11 @@ class TrialFolder:
 
     def _exposed(self) -> Iterator[tuple[str, tuple[int, int]]]:
         """The size and time of each of the project's files that the trial may write through a link."""
-        may_write = self._mentions.may_write
         files = [path for path in self._layout.linked_files if path not in self._leases.guarded]
-        inside = (path for top in self._layout.linked_folders if may_write(top) for path in _files_under(top))
-        for path in filter(may_write, itertools.chain(files, inside)):
+        inside = (
+            path for top in filter(self._mentions.includes, self._layout.linked_folders) for path in _files_under(top)
+        )
+        for path in filter(self._mentions.may_write, itertools.chain(files, inside)):
             with contextlib.suppress(OSError):
                 status = os.stat(path)
                 yield path, (status.st_size, status.st_mtime_ns)
@@ -112,8 +114,10 @@ def _files_under(top: str) -> Iterator[str]:
             for entry in itertools.islice(listing, _MOST_SEEN if folder == top else _MOST_SEEN_IN_A_FOLDER):
                 seen += 1
                 if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-                else:
+                    # A name with a date or an id in it, such as run-20260131, is one run's own.
+                    if sum(map(str.isdigit, entry.name)) < _DIGITS_OF_AN_ID:
+                        folders.append(entry.path)
+                elif not entry.is_symlink():
                     yield entry.path
         if seen >= _MOST_SEEN:
             return

@@ -7,6 +7,7 @@ import itertools
 import os
 import stat
 
+from hypersweep.agent.mirror.leases import MOST_LEASES
 from hypersweep.agent.mirror.mentions import Mentions
 
 FOLDER = "folder"
@@ -38,7 +39,7 @@ def copy_of(status: os.stat_result) -> str:
 
 def belongs_to_a_tool(folder: str) -> bool:
     """Whether all trials can share the folder, because its owner looks after it."""
-    named = os.path.basename(folder) in (".git", "node_modules", MIRRORS)
+    named = folder.endswith(("/.git", "/node_modules", f"/{MIRRORS}"))
     return named or any(os.access(f"{folder}/{mark}", os.F_OK) for mark in _MARKS)
 
 
@@ -72,11 +73,10 @@ class Layout:
 
     def _add_tree(self, top: str) -> None:
         """A tree is mirrored whole or linked whole, because `os.walk` and `rglob` enter no link but the first."""
-        most = _MOST_IN_A_HIDDEN_TREE if os.path.basename(top).startswith(".") else _MOST_IN_A_TREE
-        room = min(most, _MOST_ENTRIES - len(self.entries))
+        hidden = os.path.basename(top).startswith(".")
+        room = min(_MOST_IN_A_HIDDEN_TREE if hidden else _MOST_IN_A_TREE, _MOST_ENTRIES - len(self.entries))
         paths, found, files, links = [top], {}, [], []
         for path in paths:
-            name = os.path.basename(path)
             try:
                 status = os.lstat(path)
                 if is_link := stat.S_ISLNK(status.st_mode):
@@ -90,16 +90,19 @@ class Layout:
             found[path] = link_to(path)
             if stat.S_ISREG(status.st_mode):
                 # Python looks for a linked script's modules beside the original, so a link stays one.
-                links += [path] * is_link
-                files += [(path, status)] * (not is_link)
-            elif name == "__pycache__":
+                if is_link:
+                    links.append(path)
+                else:
+                    files.append((path, status))
+            elif path.endswith("/__pycache__"):
                 del found[path]
             elif stat.S_ISDIR(status.st_mode) and not belongs_to_a_tool(path):
                 found[path] = FOLDER
                 paths += _entries(path, max(0, room) + 1)
                 if len(paths) > max(1, room):
                     self.entries[top] = link_to(top)
-                    self.linked_folders.append(top)
+                    if not hidden:
+                        self.linked_folders.append(top)
                     return
         self.entries.update(found)
         self._files += files
@@ -114,7 +117,8 @@ class Layout:
                 room, count = room - status.st_size, count + 1
             else:
                 self.linked_files.append(path)
-        self.linked_files.sort(key=lambda path: not mentions.may_write(path))
+        if len(self.linked_files) > MOST_LEASES:
+            self.linked_files.sort(key=lambda path: not mentions.may_write(path))
 
 
 def _project_around(folder: str) -> str:

@@ -17,7 +17,7 @@ import threading
 import time
 from collections.abc import Collection
 
-_MOST_LEASES = 200
+MOST_LEASES = 200
 _LOOK_SECONDS = 0.02
 # A writer that still waits after this many rounds has opened the original by its absolute path.
 _MOST_ROUNDS = 20
@@ -33,7 +33,7 @@ class Leases:
         self._mirrors = os.path.join(mirrors, "")
         self._descriptors: dict[str, int] = {}
         self._closed = threading.Event()
-        for path in paths[:_MOST_LEASES] if sys.platform == "linux" else ():
+        for path in paths[:MOST_LEASES] if sys.platform == "linux" else ():
             with contextlib.suppress(OSError):
                 self._descriptors[path] = os.open(path, os.O_RDONLY)
                 if _lease(self._descriptors[path]):
@@ -56,7 +56,8 @@ class Leases:
         while not self._closed.wait(_LOOK_SECONDS):
             for path, descriptor in list(self._descriptors.items()):
                 if path not in held:
-                    held.update([path] * _lease(descriptor))
+                    if _lease(descriptor):
+                        held.add(path)
                 elif fcntl.fcntl(descriptor, fcntl.F_GETLEASE) != fcntl.F_RDLCK:
                     held.remove(path)
                     self._give_way(path, descriptor)

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from hypersweep.agent.sources.code import Code
 
 _WORD = re.compile(r"[^\W\d_]+")
-_CLIMBING_PATH = re.compile(r"(?<![\w./])(?:\.\./)+[\w.-]+")
-_ABSOLUTE_PATH = re.compile(r"(?<![\w./})])/[\w./-]+")
+_CLIMBING_PATH = r"(?<![\w./])(?:\.\./)+[\w.-]+"
+_ABSOLUTE_PATH = r"(?<![\w./})])/[\w./-]+"
 
 
 class Mentions:
@@ -28,13 +28,17 @@ class Mentions:
 
     def outside(self) -> set[str]:
         """The files and folders that paths such as `../results/best.pt` lead to from the working folder."""
-        paths = _CLIMBING_PATH.findall(self._text) if "../" in self._text else ()
+        paths = re.findall(_CLIMBING_PATH, self._text) if "../" in self._text else ()
         return {os.path.normpath(os.path.join(self._folder, path)) for path in paths}
 
-    def may_write(self, path: str) -> bool:
+    def includes(self, path: str) -> bool:
         """Whether the first word of the file's name is mentioned: `model_{epoch}.pt` may be `model_7.pt`."""
         word = _WORD.search(os.path.basename(path))
-        return self._opaque or (word is not None and word[0] in self._words)
+        return word is not None and word[0] in self._words
+
+    def may_write(self, path: str) -> bool:
+        """Code that could not be read may write any file."""
+        return self._opaque or self.includes(path)
 
     def is_shared_on_purpose(self, path: str) -> bool:
         """An absolute path means the same file to every trial, as a volume does to pods."""
@@ -46,6 +50,8 @@ class Mentions:
 
     @functools.cached_property
     def _absolute_paths(self) -> tuple[str, ...]:
-        paths = {os.path.join(each, "") for each in _ABSOLUTE_PATH.findall("\n".join([self._text, *self._variables]))}
+        paths = {
+            os.path.join(each, "") for each in re.findall(_ABSOLUTE_PATH, "\n".join([self._text, *self._variables]))
+        }
         # The working folder and its parents are mentioned for other reasons, as in HOME and PWD.
         return tuple(path for path in paths if not os.path.join(self._folder, "").startswith(path))

@@ -24,7 +24,8 @@ class Tree:
         self._folder = self._kept = ""
         try:
             with open(self._record) as file:
-                self._folder, self._kept, self._placed = json.load(file)
+                self._folder, kept, self._placed = json.load(file)
+            self._kept = os.path.normpath(os.path.join(place, kept))
         except (OSError, ValueError):
             # Building it was cut short, so no trial has worked in it.
             shutil.rmtree(self.root, ignore_errors=True)
@@ -40,12 +41,14 @@ class Tree:
         for path, entry in entries.items():
             placed[path] = entry if self._placed.get(path) == entry else self._place(path, entry)
         self._folder, self._kept, self._placed = folder, kept, placed
-        self.save()
+        self._save()
 
-    def save(self) -> None:
+    def _save(self) -> None:
         """Writes the record, whole or not at all."""
+        # The run folder may be moved.
+        kept = os.path.relpath(self._kept, os.path.dirname(self._record))
         with open(self._record + "~", "w") as file:
-            file.write(json.dumps([self._folder, self._kept, self._placed]))
+            file.write(json.dumps([self._folder, kept, self._placed]))
         os.replace(self._record + "~", self._record)
 
     def bring_back(self) -> None:
@@ -64,8 +67,9 @@ class Tree:
         folders = ["/"] if self._placed else []
         for folder in folders:
             intact[folder] = FOLDER
+            prefix = os.path.join(folder, "")
             for name in os.listdir(self.root + folder):
-                path = os.path.join(folder, name)
+                path = prefix + name
                 entry = _describe(self.root + path)
                 if entry != self._placed.get(path):
                     if name != "__pycache__":
@@ -76,7 +80,7 @@ class Tree:
                     intact[path] = entry
         if len(intact) != len(self._placed):
             self._placed = intact
-            self.save()
+            self._save()
 
     def _keep(self, path: str) -> None:
         parts = os.path.relpath(path, self._folder).split("/")

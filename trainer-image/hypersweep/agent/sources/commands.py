@@ -7,23 +7,23 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_SHELL = re.compile(r"(?:ba|da|a|z|k)?sh|source|\.")
-_PYTHON = re.compile(r"python[\d.]*")
+_SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "source", ".")
 # These start the program that a later word names, and read no parameter themselves.
-_LAUNCHER = re.compile(
-    r"env|exec|time|timeout|nice|nohup|stdbuf|taskset|numactl|xvfb-run|uv|poetry|pipenv|pixi|conda|(?:micro)?mamba"
-    r"|torchrun|accelerate|deepspeed|horovodrun|mpirun|mpiexec|srun"
+_LAUNCHERS = (
+    *("env", "exec", "time", "timeout", "nice", "nohup", "stdbuf", "taskset", "numactl", "xvfb-run"),
+    *("uv", "poetry", "pipenv", "pixi", "conda", "mamba", "micromamba"),
+    *("torchrun", "accelerate", "deepspeed", "horovodrun", "mpirun", "mpiexec", "srun"),
 )
-_LAUNCHER_MODULE = re.compile(r"torch\.distributed\.(?:run|launch)|accelerate\.commands\.\w+|cProfile")
-_CHORE = re.compile(
-    r"cd|set|export|unset|echo|printf|mkdir|cp|mv|rm|ln|ls|cat|tee|touch|sleep|wait|exit|true|false|test|\[\[?|tar"
-    r"|unzip|chmod|ulimit|trap|shift|fi|done|for|pwd|date|dirname|nvidia-smi|pip[\d.]*"
+_LAUNCHER_MODULES = ("torch.distributed.run", "torch.distributed.launch", "accelerate.commands.", "cProfile")
+_CHORES = (
+    *("cd", "set", "export", "unset", "ulimit", "trap", "shift", "wait", "exit", "true", "false", "fi", "done", "for"),
+    *("test", "[", "[[", "echo", "printf", "pwd", "date", "dirname", "sleep", "nvidia-smi", "pip", "pip3"),
+    *("mkdir", "cp", "mv", "rm", "ln", "ls", "cat", "tee", "touch", "tar", "unzip", "chmod"),
 )
 _KEYWORDS = ("if", "then", "elif", "else", "do", "while", "!", "{", "}")
-_TOKEN = re.compile(
-    r"""#.*|\d*[<>]+&?\s*[^\s;&|()]*|((?:\$\([^()]*\)|\\.|"[^"]*"|'[^']*'|[^\s;&|<>()])+)|([\n;&|()])"""
-)
-_QUOTED = re.compile(r""""([^"]*)"|'([^']*)'""")
+# Compiled on first use, since most commands have no shell.
+_TOKEN = r"""#.*|\d*[<>]+&?\s*[^\s;&|()]*|((?:\$\([^()]*\)|\\.|"[^"]*"|'[^']*'|[^\s;&|<>()])+)|([\n;&|()])"""
+_QUOTED = r""""([^"]*)"|'([^']*)'"""
 _ASSIGNMENT = re.compile(r"\w+=")
 
 
@@ -37,12 +37,17 @@ class Call(NamedTuple):
 def split_script(script: str) -> list[list[str]]:
     """The words of each simple command, without quotes and redirections. Variables are not expanded."""
     commands: list[list[str]] = [[]]
-    for word, separator in _TOKEN.findall(script.replace("\\\n", " ")):
+    for word, separator in re.findall(_TOKEN, script.replace("\\\n", " ")):
         if separator:
             commands.append([])
         elif word and (commands[-1] or word not in _KEYWORDS):
-            commands[-1].append(_QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or "", word))
+            commands[-1].append(re.sub(_QUOTED, lambda quoted: quoted[1] or quoted[2] or "", word))
     return [words for words in commands if words]
+
+
+def names_python(word: str) -> bool:
+    """Whether the word is a Python interpreter, such as `.venv/bin/python3.11`."""
+    return os.path.basename(word).rstrip("0123456789.") == "python"
 
 
 def call_of(words: Sequence[str]) -> Call:
@@ -51,17 +56,17 @@ def call_of(words: Sequence[str]) -> Call:
     while words and _ASSIGNMENT.match(words[0]):
         del words[0]
     head = os.path.basename(words[0]) if words else "true"
-    if _CHORE.fullmatch(head):
+    if head in _CHORES:
         return Call("chore", head)
-    is_shell, is_python = _SHELL.fullmatch(head), _PYTHON.fullmatch(head)
-    if not (is_shell or is_python or _LAUNCHER.fullmatch(head)):
+    is_shell, is_python = head in _SHELLS, names_python(head)
+    if not (is_shell or is_python or head in _LAUNCHERS):
         return Call("program", words[0])
     for index, word in enumerate(words[1:], 1):
         following = words[index + 1] if index + 1 < len(words) else ""
         if (is_shell or is_python) and re.fullmatch(r"-[a-zA-Z]*c" + ("[a-z]*" if is_shell else ""), word):
             return Call("shell" if is_shell else "python", following)
         if not is_shell and re.fullmatch(r"-[uBOsE]*m|--module", word):
-            if _LAUNCHER_MODULE.fullmatch(following):
+            if following.startswith(_LAUNCHER_MODULES):
                 return call_of(["torchrun", *words[index + 2 :]])
             return Call("chore" if following == "pip" else "module", following)
         if word.startswith("-") or _ASSIGNMENT.match(word):
@@ -71,6 +76,6 @@ def call_of(words: Sequence[str]) -> Call:
                 return Call("script", word)
         elif word.endswith((".py", ".sh")):
             return Call("script", word)
-        elif any(each.fullmatch(os.path.basename(word)) for each in (_SHELL, _PYTHON)) and word != ".":
+        elif names_python(word) or (os.path.basename(word) in _SHELLS and word != "."):
             return call_of(words[index:])
     return Call("program", next((word for word in words[1:] if word.startswith("./")), words[0]))

@@ -6,10 +6,10 @@ depend on the Python that made it.
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import stat
+import zlib
 from typing import Literal, NamedTuple
 
 Kind = Literal["python", "shell", "config", "binary"]
@@ -89,8 +89,9 @@ def python_source(text: str) -> Source:
 
 
 def digest_of(text: str) -> str:
-    """A short fingerprint."""
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
+    """A checksum is enough to notice an edit, and importing hashlib would slow each worker's start."""
+    data = text.encode(errors="surrogateescape")
+    return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
 
 
 def _parse(name: str, head: bytes, size: int) -> Source:

@@ -22,7 +22,7 @@ class Libraries(NamedTuple):
 
 def is_installed(folder: str) -> bool:
     """Whether the folder was filled by a package installer, as with `pip install --target`."""
-    if re.search(r"(?:^|/)(?:site|dist)-packages(?:/|$)", folder):
+    if {"site-packages", "dist-packages"}.intersection(folder.split("/")):
         return True
     with contextlib.suppress(OSError):
         return any(name.endswith(".dist-info") for name in os.listdir(folder))

@@ -11,20 +11,13 @@ from collections.abc import Mapping, Sequence
 
 from hypersweep.agent.sources import configs
 from hypersweep.agent.sources.code import Code
-from hypersweep.agent.sources.commands import call_of, split_script
+from hypersweep.agent.sources.commands import call_of, names_python, split_script
 from hypersweep.agent.sources.files import MOST_BYTES, Source, python_source, read_source
 from hypersweep.agent.sources.libraries import is_installed, libraries_of
 
 _MOST_FILES = 500
-_PATH = re.compile(r"[^\s=,'\"\[\]]+")
-_MODULE = re.compile(r"\.*[A-Za-z_][\w.]*")
-_IMPORTS_BY_NAME = re.compile(r"import_module|__import__|run_module")
-_STARTS_PROGRAMS = re.compile(r"subprocess|os\.(?:system|exec|spawn|popen)")
-_LOADS_FILES = re.compile(r"run_path|spec_from_file_location|\bexec\(|fromfile")
-_CONFIG_FOLDER = re.compile(r"""config[-_](?:path|dir)[\s="']+([\w./-]+)""")
-_TARGET = re.compile(r"(?:_target_|class_path)\W+([\w.]+)")
-# What is left of `$ROOT/train.py` or `$(dirname $0)/train.py` is looked for in the usual places.
-_EXPANSION = re.compile(r".*(?:\$\w+|[)}])/")
+_IMPORTS_BY_NAME = ("import_module", "__import__", "run_module")
+_RUNS_FILES = ("subprocess", "os.system", "os.exec", "os.popen", "run_path", "spec_from_file", "exec(", "fromfile")
 
 
 def find_code(
@@ -80,10 +73,10 @@ class _Search:
                 self.commands(split_script(source.text), beside)
             elif source.kind == "config":
                 for line in source.text.split("\n") if any(map(source.text.__contains__, configs.SUFFIXES)) else ():
-                    for word in _PATH.findall(line):
+                    for word in re.findall(r"""[^\s=,'"\[\]]+""", line):
                         if word.endswith(configs.SUFFIXES):
                             self._config(word, line.replace(word, ""), beside)
-                for target in _TARGET.findall(source.text):
+                for target in re.findall(r"(?:_target_|class_path)\W+([\w.]+)", source.text):
                     self._import(target, name)
 
     def _call(self, words: list[str], beside: str) -> None:
@@ -111,7 +104,8 @@ class _Search:
 
     def _script(self, word: str, beside: str) -> bool:
         """Whether the script could be read."""
-        tail = _EXPANSION.sub("", word)
+        # What is left of `$ROOT/train.py` or `$(dirname $0)/train.py` is looked for in the usual places.
+        tail = re.sub(r".*(?:\$\w+|[)}])/", "", word) if "$" in word else word
         for name in (self._name(self._cwd, tail), *([self._name(beside, tail)] if tail != word else [])):
             path = os.path.join(self.code.folder, name)
             if "/bin/" in name and os.path.isabs(name) and not name.endswith((".py", ".sh")):
@@ -137,12 +131,12 @@ class _Search:
         for statement in source.imports:
             for module in statement.names:
                 self._import(module, name)
-        if _IMPORTS_BY_NAME.search(skeleton):
+        if any(call in skeleton for call in _IMPORTS_BY_NAME):
             for text in (*literals, *self._arguments):
-                prefix = _MODULE.match(text)
+                prefix = re.match(r"\.*[A-Za-z_][\w.]*", text)
                 if prefix and text[prefix.end() :][:1] in ("", "{", "%", ":"):
                     self._import(prefix[0] + "*" * prefix[0].endswith("."), name)
-        starts = _STARTS_PROGRAMS.search(skeleton) or _LOADS_FILES.search(skeleton)
+        starts = any(call in skeleton for call in _RUNS_FILES)
         for text in literals:
             if text.endswith(configs.SUFFIXES):
                 self._config(text, configs.context_of(source, text), beside)
@@ -192,7 +186,7 @@ class _Search:
 
     def _config_folders(self, text: str, beside: str) -> None:
         """Hydra composes its configuration from any of the files in a folder."""
-        for folder in _CONFIG_FOLDER.findall(text):
+        for folder in re.findall(r"""config[-_](?:path|dir)[\s="']+([\w./-]+)""", text) if "config" in text else ():
             top = os.path.join(self.code.folder, beside, folder)
             for parent, folders, names in itertools.islice(os.walk(top), _MOST_FILES):
                 folders[:] = sorted(each for each in folders if each[0] != "." and each not in ("outputs", "runs"))
@@ -219,7 +213,7 @@ class _Search:
                 self.code.sites.add(os.path.join(self.code.folder, root))
 
     def _add_libraries(self, words: list[str]) -> None:
-        python = next((word for word in words if re.search(r"(?:^|/)python[\d.]*$", word)), "python3")
+        python = next(filter(names_python, words), "python3")
         interpreter = os.path.join(self.code.folder, python) if "/" in python else shutil.which(python, path=self._path)
         if interpreter:
             libraries = libraries_of(os.path.normpath(interpreter))
