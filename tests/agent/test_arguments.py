@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import logging.config
 import runpy
 import sys
 
@@ -26,6 +27,7 @@ parser.add_argument("--depth", type=int)
 parser.add_argument("--sizes", type=float, nargs="*")
 parser.add_argument("--fast", action="store_true")
 parser.add_argument("--name")
+parser.add_argument("--top-k")
 parser.add_argument("--mode", choices=["a", "b"])
 parser.add_argument("--word", type=lambda text: text == "True", required=False)
 parser.add_argument("--json", type=__import__("json").loads)
@@ -39,6 +41,7 @@ import click
 @click.option("--sizes", type=float, nargs=2)
 @click.option("--fast", is_flag=True)
 @click.option("--name")
+@click.option("--top-k")
 @click.option("--word", type=bool)
 @click.option("-k", type=int)
 def main(**options):
@@ -84,6 +87,8 @@ PARSERS = {"argparse": ARGPARSE, "click": CLICK, "absl": ABSL, "hydra": HYDRA, "
 def run(tmp_path, monkeypatch):
     """Runs a script in this process. Gives the values that it got, or what the agent makes of its failure."""
     monkeypatch.chdir(tmp_path)
+    # Hydra would set up this process's logging for every later test.
+    monkeypatch.setattr(logging.config, "dictConfig", lambda config: None)
     (tmp_path / "optimizer").mkdir()
     (tmp_path / "main.yaml").write_text("defaults: [_self_, optimizer: sgd]\nname: x\nrate: 1\nplan: null")
     for name in ("sgd", "adam"):
@@ -163,6 +168,7 @@ def test_hydra_gets_a_group_and_a_key_inside_it(run):
             for words in ("${args_no_hyphens}", "name=${params.name}")
             for value in ("a,b", "run/step=3", "all[:5%]", "é", {"a": 1})
         ),
+        *((parser, "${flags}", "top_k", 1, "Rename") for parser in ("argparse", "click")),
         ("hydra", "${args}", "rate", 1, "${args_hydra}"),
         ("lightning", "${args}", "model.rate", None, "${args_json_file}"),
         ("lightning", "${flags}", "model.fast", True, "${args}"),

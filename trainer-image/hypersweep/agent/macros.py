@@ -10,14 +10,12 @@ from typing import Any
 
 from hypersweep.agent.spelling import as_flag, as_hydra, as_text, as_wandb_hydra, as_word
 
-__all__ = ["Macros", "as_text", "flag_of", "macros_in", "passed_parameters"]
-
 _MACRO = re.compile(r"\$\{([^${}]+)\}")
 _FLAG = re.compile(r"--?[A-Za-z][^\s=]*")
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh")
 _SHELL_WORD = re.compile(r"""((?:\$\{[^${}]+\}|\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\s;&|<>()])+)""")
 _SHELL_MACRO = re.compile(r"""(["']?)\$\{([^${}]+)\}\1""")
-_SHELL_QUOTING = re.compile(r"""\\.|["']""")
+_SHELL_TOKEN = re.compile(r"""\$\{([^${}]+)\}|\\(?!\$\{).|["']""")
 
 
 def macros_in(texts: Iterable[str]) -> set[str]:
@@ -83,25 +81,28 @@ class Macros:
             if whole and whole[2] in self._words:
                 parts[index] = shlex.join(self._words[whole[2]])
             elif not self._inactive(parts[index]):
-                parts[index] = _MACRO.sub(self._quoted, parts[index])
+                parts[index] = self._shell_word(parts[index])
             else:
                 if index > 1 and whole and _FLAG.fullmatch(parts[index - 2]):
                     parts[index - 2] = ""
                 parts[index] = ""
         return "".join(parts)
 
-    def _quoted(self, macro: re.Match[str]) -> str:
-        if macro[1] not in self._values and macro[1] not in self._lists:
-            return macro[0]
+    def _shell_word(self, word: str) -> str:
         quote = ""
-        for mark in _SHELL_QUOTING.findall(macro.string, 0, macro.start()):
-            if mark == quote:
-                quote = ""
-            elif not quote and len(mark) == 1:
-                quote = mark
-        value = self._plain(macro)
-        quoted = shlex.quote(value)
-        return value if quoted == value or (macro[1] in self._lists and not quote) else quote + quoted + quote
+
+        def replace(token: re.Match[str]) -> str:
+            nonlocal quote
+            if token[0] in ('"', "'") and quote in ("", token[0]):
+                quote = "" if quote else token[0]
+            if token[1] not in self._values and token[1] not in self._lists:
+                return token[0]
+            value = self._plain(token)
+            quoted = shlex.quote(value)
+            # The quotes that are open around the macro are closed before the value, and opened again after it.
+            return value if quoted == value or (token[1] in self._lists and not quote) else quote + quoted + quote
+
+        return _SHELL_TOKEN.sub(replace, word)
 
 
 def _is_shell_script(command: Sequence[str], index: int) -> bool:

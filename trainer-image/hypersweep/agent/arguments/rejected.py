@@ -49,11 +49,20 @@ def rejected_value(command: Sequence[str], params: Mapping[str, Any], tail: byte
             problem = _override_problem(each, error)
         elif "--hydra-help" in output and _has(error, f"{_LEFT_OVER}.*", each.flag):
             problem = each.problem("passes it as a flag, but Hydra takes KEY=VALUE", _USE_HYDRA)
+        elif near := _near_flag(each.flag, error, output):
+            problem = each.problem(f"passes it as {each.flag}, but the script's flag is {near}", "Rename the parameter")
         else:
             problem = (_printed_problem if each.is_printed else _flags_problem)(each, each.flag, error)
         if problem:
             return f"{problem} The script said: {error[:300]}"
     return None
+
+
+def _near_flag(flag: str, error: str, output: str) -> str | None:
+    """The flag with hyphens for underscores, or the reverse, if the parser's usage has that in place of this one."""
+    near = "--" + (flag[2:].replace("_", "-") if "_" in flag else flag[2:].replace("-", "_"))
+    is_unknown = _has(error, rf"(?:{_LEFT_OVER}|No such option).*", flag)
+    return near if is_unknown and near != flag and _names(output, near) else None
 
 
 def _override_problem(each: Passed, error: str) -> str | None:
