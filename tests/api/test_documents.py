@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from hypersweep_operator.api.documents import read_documents, write_document
+from hypersweep_operator.api.documents import kubectl_scalar, read_trees, resolved, write_document
 from hypersweep_operator.api.manifest import ManifestError, load_manifests
 from tests.api.cases import RESPELLED, SCALARS, STRUCTURES, TYPED, manifest
 
@@ -103,11 +103,12 @@ def test_text_outside_ascii_is_written_as_it_is():
 
 def test_written_text_is_still_text_when_read():
     value = {text: [text, 1e-5] for text in (*SCALARS, "<<", "", "a: b", "${args}", "é\x85\u2028\n", *RESPELLED)}
-    assert read_documents(write_document(value).encode()).values == [value] == [yaml.safe_load(write_document(value))]
+    (tree,) = read_trees(write_document(value).encode())
+    assert resolved(tree, lambda text, _: kubectl_scalar(text)) == value == yaml.safe_load(write_document(value))
 
 
 def test_file_with_too_many_values_is_refused(monkeypatch):
     monkeypatch.setattr("hypersweep_operator.api.limits.FILE_VALUES", 3)
-    assert read_documents(b"[1, 2]").values == [[1, 2]]
+    assert read_trees(b"[1, 2]") == [["1", "2"]]
     with pytest.raises(ManifestError, match="more than 3 values"):
-        read_documents(b"[1, 2, 3]")
+        read_trees(b"[1, 2, 3]")

@@ -6,9 +6,10 @@ import pytest
 
 from hypersweep_operator.api import limits
 from hypersweep_operator.api.crd import generated_files, sweep_crd
-from hypersweep_operator.api.documents import read_documents
+from hypersweep_operator.api.documents import read_trees
 from hypersweep_operator.api.manifest import load_manifests, parse_manifest
 from hypersweep_operator.api.reference import REFERENCE, with_tables
+from hypersweep_operator.api.respelling import read_sweep
 from hypersweep_operator.api.schema import editor_schema
 from hypersweep_operator.api.spec import SweepSpec
 from tests.api import cases
@@ -49,13 +50,12 @@ def test_example_is_valid(path):
 def test_samples_in_the_reference_are_valid():
     whole, parameters = (block.encode() for block in re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
     assert load_manifests(whole)[0].metadata.name == "fashion"
-    assert len(parse_manifest(cases.manifest(**read_documents(parameters).values[0])).spec.parameters) == 8
+    assert len(parse_manifest(read_sweep(cases.manifest(**read_trees(parameters)[0]))).spec.parameters) == 8
 
 
 def test_reference_covers_every_field_of_the_spec():
-    assert [
-        name for name in SweepSpec.model_fields if f"### {name}\n" not in PAGE and f"| `{name}` |" not in PAGE
-    ] == []
+    names = [info.alias for info in SweepSpec.model_fields.values()]
+    assert [name for name in names if f"### {name}\n" not in PAGE and f"| `{name}` |" not in PAGE] == []
 
 
 def test_reference_states_the_limits_that_are_enforced():

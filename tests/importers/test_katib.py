@@ -107,6 +107,13 @@ def test_stepped_range_takes_the_multiples_that_katib_rounded_to():
     assert spec["parameters"]["--x"] == {"type": "int", "min": 8, "max": 48, "step": 8}
 
 
+def test_jobs_deadline_limits_each_trial():
+    assert imported(katib(job(activeDeadlineSeconds=90)))[0]["failures"] == {"timeout": "90s"}
+    trial = replicated("PyTorchJob", pod(), 0)
+    trial["spec"]["runPolicy"] = {"activeDeadlineSeconds": 600}
+    assert imported(katib(trial))[0]["failures"] == {"timeout": "600s"}
+
+
 def test_workers_that_run_another_program_are_refused():
     trial = replicated("PyTorchJob", pod(resources={"limits": {GPU: 1}}), 1)
     trial["spec"]["pytorchReplicaSpecs"]["Worker"]["template"] = pod(args=["--other"])

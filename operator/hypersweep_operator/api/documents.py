@@ -7,7 +7,7 @@ expands aliases without bound. So values are built here, from its parser's event
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -47,23 +47,12 @@ class Unquoted(str):
 Scalars = Callable[[Unquoted, Location], Any]
 
 
-@dataclass
-class Documents:
-    values: list[Any] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-
 @dataclass(frozen=True)
 class _Node:
     value: Any
     weight: int
     """About its length as JSON, with aliases expanded."""
     height: int = 0
-
-
-def read_documents(data: bytes) -> Documents:
-    """The documents of a file, as kubectl reads them."""
-    return Documents([resolved(tree, lambda text, _: kubectl_scalar(text)) for tree in read_trees(data)])
 
 
 def read_trees(data: bytes) -> list[Any]:
