@@ -143,6 +143,8 @@ def test_what_the_file_lacks_is_asked_for_until_it_is_given():
         ({"command": ["python3", "a.py"]}, "every trial would be the same"),
         ({"command": ["a", "--fast", "--size=3 --deep", "${args}"]}, '"--size=3 --deep" in one item'),
         ({"command": ["a", "--size 3", "${args}"]}, "as one word"),
+        ({"command": ["a", "--shift=-1 --deep", "${args}"]}, "as one word"),
+        ({"command": ["a", "model=big +data.size=3", "${args}"]}, "as one word"),
         ({"command": ["python -u", "a.py", "${args}"]}, "as one word"),
         ({"command": ["a", "${args_json}"], "parameters": {"b.c": {"value": 1}}}, "b.c would become nested"),
         ({"parameters": {"a": {"parameters": {"b": {"values": ["x", 1]}}}}}, "a.b in a nested group"),

@@ -13,8 +13,14 @@ _VARIABLE = re.compile(r"\$\{envvar:([A-Za-z_][A-Za-z0-9_]*)\}")
 _ARGUMENTS = re.compile(
     r"\$\{args(_no_(hyphens|equals|boolean_flags)|_(append|override)_hydra|_json(_file)?)?(:python)?\}"
 )
-# A flag and its value, two flags, or a program and its flag. --title=two words is one argument.
-_SEVERAL = re.compile(r"--?[A-Za-z][^\s=]*\s+\S.*|(?![^\s=]*=-)\S+(\s+\S+)*?\s+--?[A-Za-z].*", re.DOTALL)
+# One item that was meant as several. --title=two words and --extra=--a --b are each one argument.
+_SEVERAL = re.compile(
+    r"""--?[A-Za-z][^\s=]*\s+\S.*                           # --epochs 5
+    | (?![^\s=]*=--?[A-Za-z])\S+\s(.*\s)?--?[A-Za-z].*      # --epochs=5 --half, or python -u
+    | [^\s=]+=[^\s=]*\s+[+~]*[\w./]+=.*                     # trainer=gpu data=small
+    """,
+    re.DOTALL | re.VERBOSE,
+)
 # The macros in which W&B prints each value as Python does, and the words that they make of a name and a value.
 _PRINTED = {
     "${args}": ["--{0}={1}"],
