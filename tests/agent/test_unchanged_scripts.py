@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from hypersweep.agent.macros import Macros
-from tests.agent.test_printed_metrics import curve
+from tests.output.reading import curve
 
 GUIDE = (Path(__file__).parents[2] / "docs/scripts.md").read_text()
 HYPERSWEEP = Path(sys.executable).with_name("hypersweep")

@@ -18,10 +18,10 @@ from hypersweep.agent.launch import Launch, Workspace, prepare
 from hypersweep.agent.loop import Loop
 from hypersweep.agent.orders import Assignment, Settings
 from hypersweep.agent.outbox import Outbox
+from hypersweep.agent.output.missing import MissingObjective
+from hypersweep.agent.output.reader import Reader
 from hypersweep.agent.output_folder import OutputFolder
 from hypersweep.agent.parameters_read import ParametersRead
-from hypersweep.agent.printed.missing import MissingObjective
-from hypersweep.agent.printed.reader import Reader
 from hypersweep.agent.processes import Request
 from hypersweep.agent.ranks import Rank, Ranks
 from hypersweep.agent.reports import Reports
@@ -61,7 +61,9 @@ class Attempt:
         log = f"{assignment.folder}/output-{assignment.member}.log"
         self._log = Log(host.loop, host.files, log, f"{scratch}.log")
         self._reports = Reports(assignment.id, settings, host.outbox)
-        self._missing = MissingObjective(settings.metric, settings.max_steps, self._warn, self._on_no_metric)
+        self._missing = MissingObjective(
+            settings.metric, settings.max_steps, host.config.command, self._warn, self._on_no_metric
+        )
         self._ranks = Ranks(host.loop, self._workspace.attempt_file, self._on_output, self._on_exit)
         self._silence = Watchdog(host.loop, self._usage, self._on_silence, counts_writes=False)
         self._overstay = Watchdog(host.loop, self._usage_after_saving, self._on_overstay, counts_writes=True)
@@ -101,7 +103,9 @@ class Attempt:
             if not launch.command:
                 raise ValueError("the command is empty. Set the container's command.")
             if self._assignment.member == 0:
-                self._reader = Reader(host.loop, self._settings, launch.metrics_file, self._missing, self._on_printed)
+                self._reader = Reader(
+                    host.loop, self._settings, launch.metrics_file, self._missing, self._on_printed, self._halt
+                )
             self._script = ScriptSocket(host.loop, self._workspace.socket, self._on_message)
         except (OSError, ValueError, re.error) as error:
             self._end("crashed", 126, f"The attempt could not be started: {error}")
@@ -164,8 +168,12 @@ class Attempt:
         if self._assignment.member == 0 and self._ranks.running:
             if self._settings.silence:
                 self._silence.watch(self._settings.silence)
-            if self._assignment.order == "finish":
+            if self._is_past_last_step():
                 self._overstay.watch(self._host.config.grace)
+
+    def _is_past_last_step(self) -> bool:
+        # "Epoch 3/3" does not complete a trial, since a second run or an evaluation may follow.
+        return self._assignment.order == "finish" or (self._reader is not None and self._reader.at_end)
 
     def _usage(self) -> Usage | None:
         waits = self._connected and self._assignment.order == "run"
@@ -174,7 +182,7 @@ class Attempt:
     def _usage_after_saving(self) -> Usage | None:
         # A script that is yet to save may be waiting for something slow, and only the limit on silence ends it.
         may_save = self._output.is_kept and not self._output.has_model(since=self._reported_at)
-        return None if may_save else self._ranks.usage()
+        return None if may_save or not self._is_past_last_step() else self._ranks.usage()
 
     def _feed_watchdogs(self) -> None:
         self._silence.feed()
@@ -194,6 +202,7 @@ class Attempt:
             self._script.drain()
             if self._reader:
                 self._reader.on_output(chunk)
+                self._watch()
 
     def _on_printed(self, report: dict[str, Any]) -> None:
         # What a script prints as it is being ended is not the result of a whole step.
@@ -252,7 +261,7 @@ class Attempt:
 
     def _on_report(self, report: dict[str, Any]) -> None:
         if self._settings.metric not in report["metrics"]:
-            self._missing.saw(report["metrics"], report["step"], counts_epochs=False)
+            self._missing.saw(report["metrics"], report["step"])
             self._reports.pass_step(report["step"])
             if report.get("checkpoint"):
                 self._on_message({"kind": "checkpoint", "name": report["checkpoint"], "step": report["step"]})
@@ -278,7 +287,7 @@ class Attempt:
         self._stop(patient=self._connected)
 
     def _on_silence(self) -> None:
-        if self._assignment.order == "finish":
+        if self._is_past_last_step():
             self._on_overstay()
             return
         message = (
@@ -294,6 +303,9 @@ class Attempt:
             "The script did not exit after its last step, and was doing nothing, so it was ended. Its result counts. "
             "Look for a thread or a child process that it waits for.",
         )
+        if self._reader:
+            self._reader.finish(completed=True)
+        self._verdict = self._verdict or ("completed", "")
         self._stop()
 
     def _on_no_metric(self) -> None:

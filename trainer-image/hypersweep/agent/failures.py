@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import signal
 
-from hypersweep.agent.printed.lines import plain_text
+from hypersweep.agent.output.lines import plain_text
 
 MESSAGE_LENGTH = 2000
 _LINES = 20

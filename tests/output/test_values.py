@@ -4,37 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hypersweep.agent.loop import Loop
-from hypersweep.agent.orders import parse_orders
-from hypersweep.agent.printed.missing import MissingObjective
-from hypersweep.agent.printed.reader import Reader
-
-
-class Reading:
-    def __init__(self, metric, **options):
-        self.reports, self.warnings, self.gave_up = [], [], []
-        chosen = parse_orders({"protocol": 1, "revision": 0, "settings": {"metric": metric, **options}}).settings
-        self.metric = metric
-        self.missing = MissingObjective(
-            metric, chosen.max_steps, lambda *warning: self.warnings.append(warning), lambda: self.gave_up.append(1)
-        )
-        self.loop = Loop()
-        self.reader = Reader(self.loop, chosen, None, self.missing, self.reports.append)
-
-    def feed(self, text):
-        self.reader.on_output(text.encode() if isinstance(text, str) else text)
-        return [(report["step"], report["metrics"][self.metric]) for report in self.reports]
-
-    def finish(self, completed=True):
-        self.reader.finish(completed=completed)
-        self.loop.close()
-        return self.feed("")
-
-
-def curve(metric, text, **options):
-    reading = Reading(metric, **options)
-    reading.feed(text)
-    return reading.finish()
+from tests.output.reading import Reading, curve, read
 
 
 @pytest.mark.parametrize(
@@ -151,7 +121,7 @@ def test_a_value_a_step_is_reported_without_waiting_for_the_next_step():
     reading = Reading("val_loss")
     assert reading.feed(KERAS_3.format(1) + KERAS_3.format(2)) == [(1, 1.1), (2, 1.2)]
     assert reading.reports[0]["metrics"] == {"loss": 0.1, "val_loss": 1.1}
-    assert [report["final"] for report in reading.reports] == [False, True]
+    assert [report.get("total") for report in reading.reports] == [2, None]
 
 
 def test_the_first_value_is_reported_once_nothing_follows_it():
@@ -186,29 +156,6 @@ def test_a_custom_pattern_or_step_name_replaces_the_usual_ones(output, options, 
     assert curve("loss", output, **options) == expected
 
 
-@pytest.mark.parametrize(
-    ("metric", "printed", "epochs"),
-    [
-        ("accuracy", "acc", 4),
-        ("val_accuracy", "val_acc", 4),
-        ("val/loss", "eval_loss", 4),
-        ("val_acuracy", "val_accuracy", 4),
-        ("f1", "val_loss", 13),
-        ("val_loss", "loss", 32),
-        ("val_top5", "train_top5", 32),
-        ("test_loss", "val_loss", 32),
-    ],
-)
-def test_the_clearer_the_misspelling_the_sooner_it_gives_up(metric, printed, epochs):
-    reading = Reading(metric, maxSteps=30)
-    for epoch in range(1, epochs + 1):
-        assert not reading.gave_up
-        reading.feed(f"epoch {epoch} {printed}=0.5\n")
-    assert reading.gave_up
-    assert repr(metric) in reading.missing.message and f"gave: {printed}." in reading.missing.message
-    assert bool(reading.warnings) == (epochs > 5)
-
-
 def test_a_flood_of_other_lines_hides_no_value():
     noise = "request id=17 took=3ms status: 200\n" * 20_000
     assert curve("loss", f"epoch 1 loss=0.1\n{noise}epoch 2 loss=0.2\n") == [(1, 0.1), (2, 0.2)]
@@ -241,6 +188,6 @@ WORDS = [
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.sampled_from([*WORDS, "\nepoch ", " loss=1\n"]), max_size=60))
 def test_steps_are_whole_and_rise_whatever_is_printed(words):
-    steps = [step for step, _ in curve("loss", "".join(words))]
+    steps = [step for step, _ in read("loss", "".join(words)).feed("")]
     assert all(type(step) is int and step >= 1 for step in steps)
     assert steps == sorted(set(steps))

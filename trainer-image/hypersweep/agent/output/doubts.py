@@ -1,0 +1,121 @@
+"""The messages for a log that can be read in two ways, each with the setting that decides it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from hypersweep.agent.output.context import Value
+from hypersweep.agent.output.steps import quote
+from hypersweep.agent.output.words import PHASES
+
+_QUOTED = 160
+_CAPTURE = r"\W+?([-+]?(?:\.?\d[\d.eE+-]*|nan|inf))"
+_FOLDS_MEND = (
+    "If they are folds, set spec.folds and have the script train only the fold in ${fold}. Or set "
+    "spec.objective.scoring to last"
+)
+
+
+class Doubt(Exception):
+    """Two readings of the log could give different winners, so the sweep must halt."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+
+
+def two_kinds(objective: str, one: Value, other: Value) -> Doubt:
+    """Two statements of the script print the objective's name."""
+    where = "One line gives two values of" if one.entry is other.entry else "Two kinds of line give"
+    choices = [f"to {_yaml(each)} for the {place}" for place, each in _patterns(objective, one, other)]
+    mend = f"Set spec.metrics.pattern {', or '.join(choices)}." if choices else "Print them under different names."
+    return Doubt("AmbiguousMetric", f"{where} {objective!r}, and either could be the score:{_lines(one, other)}{mend}")
+
+
+def late_value(objective: str, curve: Value, late: Value) -> Doubt:
+    """A value follows the curve, as that of a separate evaluation does."""
+    patterns = dict(_patterns(objective, curve, late))
+    other = f" To score by the first kind, set spec.metrics.pattern to {_yaml(patterns['first'])}." if (
+        "first" in patterns
+    ) else ""  # fmt: skip
+    return Doubt(
+        "FinalEvaluation",
+        f"After its last step, the script printed another value of {objective!r}:{_lines(curve, late)}"
+        f"To score each trial by that final value, set spec.objective.scoring to last.{other}",
+    )
+
+
+def folds(objective: str, one: Value, other: Value) -> Doubt:
+    """The script trains each fold in turn."""
+    word = other.fold.word if other.fold else "fold"
+    return Doubt(
+        "SeveralFolds",
+        f"The script starts again with each {word}, so its best {objective!r} would be that of the luckiest {word}:"
+        f"{_lines(one, other)}{_FOLDS_MEND}, which scores a trial by the mean of its {word}s.",
+    )
+
+
+def repeated_runs(objective: str, end: Value, start: Value) -> Doubt:
+    """The script trains from scratch several times, and does not say why."""
+    return Doubt(
+        "SeveralFolds",
+        f"The epochs start again and {objective!r} falls back, so its best would be that of the luckiest run:"
+        f"{_lines(end, start)}{_FOLDS_MEND}, which scores a trial by the last value that it prints.",
+    )
+
+
+def run_beyond_max_steps(max_steps: int, end: Value, start: Value) -> Doubt:
+    """`maxSteps` was set to the length of the first run alone."""
+    return Doubt(
+        "SeveralRuns",
+        f"The script starts a second run after step {max_steps}, which spec.scheduler.maxSteps makes its last:"
+        f"{_lines(end, start)}Steps count on through all runs: raise maxSteps to their sum, or remove it. "
+        "If the runs are folds, set spec.folds and have the script train only the fold in ${fold}.",
+    )
+
+
+def _lines(one: Value, other: Value) -> str:
+    lines = dict.fromkeys(quote(value, _QUOTED) for value in (one, other))
+    return "".join(f"\n  {line}" for line in lines) + "\n"
+
+
+def _yaml(pattern: str) -> str:
+    return "'" + pattern.replace("'", "''") + "'"
+
+
+def _patterns(objective: str, one: Value, other: Value) -> Iterator[tuple[str, str]]:
+    """For each value, a pattern that has been tried: it captures that value and not the other."""
+    for place, wanted, unwanted in (("first", one, other), ("second", other, one)):
+        for pattern in _candidates(objective, wanted):
+            if _captured(pattern, wanted) == [wanted.number.written] and (
+                wanted.entry is unwanted.entry or not _captured(pattern, unwanted)
+            ):
+                yield place, pattern
+                break
+
+
+def _captured(pattern: str, value: Value) -> list[str]:
+    return [found.rstrip(".") for found in re.findall(pattern, value.entry.printed[:2000])]
+
+
+def _candidates(objective: str, value: Value) -> Iterator[str]:
+    mention = value.number.mention
+    start = mention.match.start(mention.group)
+    before = value.entry.text[:start]
+    if start > 1000:
+        return
+    name = re.search(r"([^\W\d][\w/@.-]*)\W*$", before)
+    ending = r"\b" + re.escape(objective if objective in before or not name else name[1]).replace("\\ ", " ")
+    ending += rf"[^(]*\( *{_CAPTURE[4:]}" if value.number.is_running_mean else _CAPTURE
+    words = [word for word in re.findall(r"(?<![\w/.])[^\W\d]\w*", before) if word not in objective][:20]
+    for word in sorted(words, key=lambda word: word.lower().rstrip("_0123456789") not in PHASES):
+        yield rf"\b{word}\b.*?{ending}"
+    # The whole start of the line, for one that has no word of its own.
+    head = before[: before.rfind(objective)] if objective in before else ""
+    yield "^" + r"\W*".join(
+        ["", *(r"\w+" if re.search(r"\d", each) else each for each in re.findall(r"\w+", head)[:12]), ending]
+    )
+    for word in re.findall(r"[^\W\d]\w{2,}", value.entry.text[start : start + 200]):
+        yield rf"{ending}(?=.*\b{word}\b)"

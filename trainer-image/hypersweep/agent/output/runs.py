@@ -1,0 +1,91 @@
+"""Tells a run that trains the same model further from one that starts again, as the next fold does."""
+
+from __future__ import annotations
+
+import math
+
+from hypersweep.agent.output import doubts
+from hypersweep.agent.output.context import Fold, Kind, Value
+from hypersweep.agent.output.words import MEAN, NEXT_STAGE, SPREAD
+
+_CLEAR_GAIN = 0.05
+_MOST_FOLDS = 1024
+
+
+class Runs:
+    """For runs with no label, the curve is the only evidence: a fresh model climbs again from where the first began."""
+
+    def __init__(self, objective: str, maximize: bool, first: Value) -> None:
+        self.first = first
+        self._objective = objective
+        self._sign = 1 if maximize else -1
+        self._opening: tuple[Value, Value] | None = None
+        self._before = first
+        self._runs = 1
+        self._fresh_runs = 1
+        self._is_stage = False
+
+    def restart(self, end: Value, start: Value) -> None:
+        """The clock has started again."""
+        self._opening = self._opening or (self.first, end)
+        self._before, self.first = end, start
+        self._runs += 1
+        self._is_stage = not NEXT_STAGE.isdisjoint((*start.since.words, *start.kind.label))
+
+    def judge(self, end: Value) -> None:
+        """A run has ended. Raises `Doubt` if it looks like a repeat of the first."""
+        if self._opening is None or self._is_stage or _length(end) != _length(self._opening[1]):
+            return
+        origin, goal, before, start, finish = (
+            self._sign * each.number.value for each in (*self._opening, self._before, self.first, end)
+        )
+        if goal > origin and finish - start >= (goal - origin) / 2 and start < (origin + max(before, goal)) / 2:
+            self._fresh_runs += 1
+            if goal - origin >= _CLEAR_GAIN * abs(goal) or self._fresh_runs == self._runs > 2:
+                raise doubts.repeated_runs(self._objective, self._before, self.first)
+
+
+def _length(end: Value) -> float | None:
+    return end.count and (end.count.total or end.count.number)
+
+
+class Folds:
+    """The values of a script that says which fold each belongs to. Its score is their mean."""
+
+    def __init__(self, objective: str, by_last: bool, first_fold: list[Value]) -> None:
+        self._objective = objective
+        self._by_last = by_last
+        self._kinds: set[Kind] = {value.kind for value in first_fold}
+        self._series = first_fold[0].kind
+        self._results: dict[Fold | None, Value] = {first_fold[0].fold: first_fold[-1]}
+        self._fold = first_fold[0].fold
+        self._mean: Value | None = None
+        self._other: Value | None = None
+
+    def take(self, value: Value) -> None:
+        """Takes a value from the second fold on."""
+        label = value.kind.label
+        if value.kind == self._series:
+            self._fold = value.fold
+            earlier = self._results.get(value.fold)
+            if earlier and not self._by_last and earlier.number.written != value.number.written:
+                raise doubts.folds(self._objective, earlier, value)
+        if value.kind in self._kinds:
+            if len(self._results) < _MOST_FOLDS:
+                self._results[self._fold] = value
+        elif SPREAD.isdisjoint(label) and value.progress is None:
+            self._mean, self._other = (self._mean, value) if MEAN.isdisjoint(label) else (value, None)
+
+    def result(self) -> tuple[Value, float]:
+        """The mean that the script printed, or else our own."""
+        values = list(self._results.values())
+        if self._other and not self._by_last:
+            raise doubts.late_value(self._objective, values[-1], self._other)
+        if stated := self._other or self._mean:
+            return stated, stated.number.value
+        numbers = [value.number.value for value in values]
+        mean = sum(numbers) / len(numbers)
+        text = f"the mean of {len(values)} folds: {', '.join(value.number.written for value in values)}"
+        return values[-1]._replace(entry=values[-1].entry._replace(printed=text, metrics={})), (
+            float(f"{mean:.12g}") if math.isfinite(mean) else mean
+        )

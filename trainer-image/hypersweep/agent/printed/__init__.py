@@ -1,1 +1,0 @@
-"""Turns what an unchanged script prints into reports."""
