@@ -92,3 +92,17 @@ def test_rank_that_comes_late_follows_the_verdicts_that_it_missed(forker, join, 
     attempt = forker.run(join(size=2, pause_at=3), Script(tmp_path, text, GROUP + PREAMBLE).path)
     assert (curve(attempt), attempt.of("started", "canPause")) == (WHOLE[:3], [True, False, True])
     assert len(attempt.of("leaving")) == 2
+
+
+@pytest.mark.parametrize("seed", ["5", "rank"])
+def test_each_ranks_random_numbers_go_on_across_a_pause(forker, join, tmp_path, seed):
+    text = f"""
+        torch.manual_seed({seed})
+        for step in trial.steps(3):
+            train()
+            torch.distributed.all_reduce(total := torch.rand(1))
+            trial.report({{"score": total}})
+    """
+    path = Script(tmp_path, text, GROUP + PREAMBLE).path
+    whole, first = forker.run(join(size=2), path), forker.run(join(size=2, pause_at=1), path)
+    assert curve(first, forker.run(join(size=2, resume=first.checkpoints), path)) == curve(whole)

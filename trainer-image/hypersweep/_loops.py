@@ -7,7 +7,7 @@ import functools
 from enum import Enum
 from types import FrameType
 
-from hypersweep._source import Loop, called, stretches_after, within
+from hypersweep._source import Loop, called, stretches_after, stretches_at, within
 
 
 class AfterReport(Enum):
@@ -19,7 +19,20 @@ class AfterReport(Enum):
     """An inner loop, each turn of which ends with this report, and nothing after it."""
 
 
+# By file and line, for reports whose own function holds the loop, since then no caller can change the answer.
+_known: dict[tuple[str, int], AfterReport] = {}
+
+
 def after_report(caller: FrameType) -> AfterReport:
+    place = (caller.f_code.co_filename, caller.f_lineno)
+    if (found := _known.get(place)) is None:
+        found = _after_report(caller)
+        if any(each.loop and _is_over_steps(each.loop) for each in stretches_at(*place, "report") or ()):
+            _known[place] = found
+    return found
+
+
+def _after_report(caller: FrameType) -> AfterReport:
     found, conditional = AfterReport.NOTHING, False
     for stretch in stretches_after(caller, "report"):
         if stretch is None or stretch.works:

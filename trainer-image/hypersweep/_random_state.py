@@ -11,11 +11,12 @@ from typing import Any
 
 
 class RandomState:
-    """Rank 0's generators are saved. Another rank takes them over if it was seeded alike, so as to stay in step."""
+    """A pause saves each rank's generators. Other saves hold rank 0's, which a rank takes if it was seeded alike."""
 
     def __init__(self, saved: dict[str, Any] | None) -> None:
         self._saved = saved or {"states": {}}
         self._seeding: dict[str, str] = {}
+        self._other_ranks: dict[str, Any] = {}
 
     def begin_loop(self, rank: int) -> None:
         """Not at `restore`, so that the script's set-up, such as a random split, draws what it drew the first time."""
@@ -23,11 +24,26 @@ class RandomState:
         for name, state in self._saved["states"].items():
             if rank == 0 or self._seeding.get(name) == self._saved["seeding"].get(name):
                 _set(name, state)
+        for name, state in self._saved.get("ranks", {}).get(str(rank), {}).items():
+            _set(name, state)
+
+    def add_other_ranks(self, captured: list[dict[str, Any] | None]) -> bool:
+        """Takes what each rank has captured, and says whether any differs from rank 0."""
+        self._other_ranks = {
+            str(rank): each["states"] for rank, each in enumerate(captured) if each and each != captured[0]
+        }
+        return bool(self._other_ranks)
 
     def capture(self) -> dict[str, Any] | None:
         """For a checkpoint's manifest: the generators that the loop has drawn from."""
         states = {name: state for name, state in _get().items() if _fingerprint(state) != self._seeding.get(name)}
-        return {"seeding": self._seeding, "states": states} if states else None
+        if not states and not self._other_ranks:
+            return None
+        return {
+            "seeding": {name: self._seeding.get(name) for name in states},
+            "states": states,
+            "ranks": self._other_ranks,
+        }
 
 
 def fingerprints() -> dict[str, str]:

@@ -27,7 +27,7 @@ class RankScores:
     def disagreement(self, step: int, value: float | None, *, final: bool) -> str | None:
         """The cause and the mend, if another rank has reported another value for this step."""
         ranks = self._ranks
-        if ranks.count == 1 or value is None or (self._left <= 0 and not final):
+        if value is None or (self._left <= 0 and not final):
             return None
         self._left -= 1
         # The store goes when rank 0 exits, and the folder may be full.

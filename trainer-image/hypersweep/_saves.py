@@ -49,6 +49,10 @@ class Saves:
     def note_training(self) -> None:
         self._unsaved, self.is_scored = True, False
 
+    def note_change(self) -> None:
+        """The model is the same, but something else that a resumed trial needs is not in its last save."""
+        self._unsaved = True
+
     def at_report(self, step: int, value: float | None, after: AfterReport, *, final: bool) -> None:
         """Saves a model that may win before the rest of the step can change it. A later report replaces this one."""
         if self._at_report is not None:
@@ -64,7 +68,7 @@ class Saves:
         self._at_report, self._works_after_report = None, False
         self._unsaved, self.is_scored = True, report is not None and not worked
         at_end = None
-        if draft is None and self._agree(self.is_scored and (self._may_win(value) or final or self.is_due())):
+        if draft is None and self._agree(self.is_scored and (final or self._may_win(value) or self.is_due())):
             draft = self._write(step)
         elif draft and draft.folder and worked and self.can_resume and (final or not self._saves_every_score):
             # A new best comes with a resumable save, so that a crash costs the sweep's leader little.
@@ -116,8 +120,10 @@ class Saves:
     def _may_win(self, value: float | None) -> bool:
         if self._saves_every_score:
             return value is not None
+        if value is None or self._sign * value <= self._peak:
+            return False
         bar = self._link.orders.bar
-        return value is not None and self._improves(value) and (bar is None or self._sign * value > self._sign * bar)
+        return bar is None or self._sign * value > self._sign * bar
 
     def _improves(self, value: float | None) -> bool:
         return value is not None and self._sign * value > self._peak

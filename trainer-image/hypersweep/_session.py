@@ -8,15 +8,14 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from hypersweep._agreement import Agreement, highest_at_step
+from hypersweep._agreement import Agreement
 from hypersweep._archive import Archive, Event
 from hypersweep._assignment import Assignment
 from hypersweep._checkpoint import Manifest, Moment
-from hypersweep._link import HOLD_SECONDS, Link, Orders
+from hypersweep._link import HOLD_SECONDS, Link
 from hypersweep._loops import AfterReport
 from hypersweep._metrics import MAX_METRICS
 from hypersweep._misspelling import misspelling
@@ -26,31 +25,14 @@ from hypersweep._reads import Reads
 from hypersweep._resuming import Resuming
 from hypersweep._saves import Saves
 from hypersweep._sigterm import Sigterm
+from hypersweep._verdicts import Verdict, Verdicts, is_granted
 
 # Ranks compare their orders about this often inside a step. One comparison takes a fraction of a millisecond.
 CHECK_SECONDS = 0.2
-# The share of a step's time for which the script waits for the operator's answer to a report that needs none.
-ANSWER_SHARE = 0.005
-# An answer comes only after a commit, so a shorter wait than this would be spent for nothing.
-SHORTEST_WAIT = 0.02
 # How long rank 0 waits, once, for the other ranks to show that they end steps too. Until they do, it cannot pause.
 ROLL_CALL_SECONDS = 3.0
 # After this many, reports of quick steps share their writes: one write costs over 1% of a 10 ms step.
 PROMPT_EVENTS = 20
-
-
-class _Verdict(IntEnum):
-    """The highest over the ranks holds."""
-
-    RUN = 0
-    SAVE = 1
-    WAIT = 2
-    FINISH = 3
-    PAUSE = 4
-    STOP = 5
-
-
-_VERDICTS = {"run": _Verdict.RUN, "finish": _Verdict.FINISH, "pause": _Verdict.PAUSE, "stop": _Verdict.STOP}
 
 
 class _Team(NamedTuple):
@@ -58,6 +40,7 @@ class _Team(NamedTuple):
 
     ranks: Ranks
     agreement: Agreement
+    verdicts: Verdicts
     scores: RankScores
 
 
@@ -89,8 +72,7 @@ class Session:
         self._scored_step = self._sent = 0
         self._threads: int | None = None
         self._sigterm = Sigterm()
-        self._step_began = self._checked_at = time.monotonic()
-        self._stride = self._checks_to_skip = 0
+        self._step_began = time.monotonic()
 
     @property
     def can_save(self) -> bool:
@@ -217,51 +199,37 @@ class Session:
         self.step, self.metrics, self._resumed_midway = step, {}, False
         sent = saves is not None and saves.at_end_of_step(step, report if scored else None, final=final)
         if report is not None and not sent:
-            self._send(report, urgent=final or not self._granted(self.link.orders))
+            self._send(report, urgent=final or not is_granted(self.link.orders, step))
         if saves:
             saves.if_due(step)
-        verdict = self._await_verdict(team, report if scored and not final else None)
-        if final or verdict is _Verdict.FINISH:
+        verdict = team.verdicts.after_step(step, report["seconds"] if report and scored and not final else None)
+        if final or verdict is Verdict.FINISH:
             self._finish()
-        elif verdict is not _Verdict.RUN:
-            if verdict is _Verdict.PAUSE and saves:
-                saves.at_pause(Moment(step))
+        elif verdict is not Verdict.RUN:
+            if verdict is Verdict.PAUSE:
+                self._save_for_pause(team, step)
             self._leave(together=team.agreement.all_here)
         self.follow_threads()
         self._step_began = time.monotonic()
 
     def safe_point(self) -> None:
         """A place inside a step from which a checkpoint can resume. Every rank calls it. It may end the process."""
-        ranks, saves = self.begin(), self.saves
+        team, saves = self._begin(), self.saves
         if saves:
             saves.note_training()
         self.follow_threads()
-        if self._checks_to_skip:
-            self._checks_to_skip -= 1
-            return
-        verdict: int = self._own_verdict()
-        if verdict < _Verdict.PAUSE:
-            verdict = _Verdict.SAVE if self.rank == 0 and saves and saves.is_due() else _Verdict.RUN
-        # A trial that resumed from here would take this step's score again, of another model.
-        scored: int = self.assignment.metric in self.metrics
-        if ranks.together:
-            # Clocks differ, so the ranks agree on how many safe points to skip. Doubling finds the pace quickly.
-            now = time.monotonic()
-            stride = min(
-                int(CHECK_SECONDS * (self._stride + 1) / max(now - self._checked_at, 1e-6)), 2 * self._stride + 1
-            )
-            verdict, self._stride, scored = highest_at_step(ranks, self.step, verdict, stride, scored)
-            self._checks_to_skip, self._checked_at = self._stride, now
-        if verdict == _Verdict.RUN or (scored and verdict != _Verdict.STOP):
+        due = self.rank == 0 and saves is not None and saves.is_due()
+        verdict = team.verdicts.inside_step(self.step, save_is_due=due, scored=self.assignment.metric in self.metrics)
+        if verdict is Verdict.RUN:
             return
         self.decide_resizable(False)
         began = time.monotonic()
-        if saves and verdict == _Verdict.SAVE:
+        if saves and verdict is Verdict.SAVE:
             saves.now(Moment(self.step, partial=True))
-        elif saves and verdict == _Verdict.PAUSE:
+        elif saves and verdict is Verdict.PAUSE:
             saves.at_pause(Moment(self.step, partial=True))
         self._step_began += time.monotonic() - began
-        if verdict >= _Verdict.PAUSE:
+        if verdict >= Verdict.PAUSE:
             self._leave(together=True)
 
     def finish(self, *, save: bool = True, scored: bool = False) -> None:
@@ -306,7 +274,9 @@ class Session:
         if self._team is None:
             ranks = Ranks()
             self.rank = ranks.rank
-            self._team = _Team(ranks, Agreement(ranks, restores=self.can_save), RankScores(ranks, self.assignment))
+            agreement = Agreement(ranks, restores=self.can_save)
+            verdicts = Verdicts(self.link, self._sigterm, ranks, agreement, CHECK_SECONDS)
+            self._team = _Team(ranks, agreement, verdicts, RankScores(ranks, self.assignment))
             if self.saves:
                 self.saves.ranks = ranks
             self._announce()
@@ -352,7 +322,9 @@ class Session:
             self.halt("ParameterMisspelt", message)
         self.reads.settle()
         self._scored_step = step
-        if self._compares_scores and (message := self._begin().scores.disagreement(step, self._score(), final=final)):
+        team = self._begin()
+        compared = self._compares_scores and team.ranks.count > 1
+        if compared and (message := team.scores.disagreement(step, self._score(), final=final)):
             self.halt("RanksDisagree", message)
 
     def _score(self) -> float | None:
@@ -376,26 +348,15 @@ class Session:
             "checkpoint": None,
         }
 
-    def _await_verdict(self, team: _Team, report: Event | None) -> _Verdict:
-        if self.rank != 0 and team.ranks.together:
-            report = None
-        if report is not None and self.rank == 0 and (grace := report["seconds"] * ANSWER_SHARE) >= SHORTEST_WAIT:
-            self.link.wait(lambda orders: orders.order != "run" or orders.answered >= self.step, grace)
-        if not team.ranks.together and self.link.orders.order == "run" and self._granted(self.link.orders):
-            return _Verdict.PAUSE if self._sigterm.received else _Verdict.RUN
-        while True:
-            # In rounds, so that a signal to any rank is heard while the operator is away.
-            granted = report is None or self._granted(self.link.orders) or self.link.wait(self._granted, CHECK_SECONDS)
-            own = max(self._own_verdict(), _Verdict.RUN if granted else _Verdict.WAIT)
-            verdict = _Verdict(team.agreement.highest(own, self.step))
-            if verdict is not _Verdict.WAIT:
-                return verdict
-
-    def _granted(self, orders: Orders) -> bool:
-        return orders.order != "run" or orders.until is None or self.step < orders.until
-
-    def _own_verdict(self) -> _Verdict:
-        return max(_VERDICTS[self.link.orders.order], _Verdict.PAUSE if self._sigterm.received else _Verdict.RUN)
+    def _save_for_pause(self, team: _Team, step: int) -> None:
+        random = self.saves.random if self.saves else None
+        if team.agreement.all_here and team.ranks.together:
+            # Only at a pause do all ranks know of a save, so only then can it hold the random state of each.
+            states = team.ranks.gather(random and random.capture())
+            if self.saves and random and random.add_other_ranks(states):
+                self.saves.note_change()
+        if self.saves:
+            self.saves.at_pause(Moment(step))
 
     def _send(self, event: Event, *, urgent: bool = True) -> None:
         if self.rank == 0:

@@ -47,7 +47,7 @@ def stretches_after(frame: FrameType | None, callee: str) -> Iterator[Stretch | 
     """What follows the call of `callee` in this frame and in its callers. It ends with None if the rest is unknown."""
     while frame is not None:
         code = frame.f_code
-        found = () if code.co_name == "<lambda>" else _stretches(code.co_filename, frame.f_lineno, callee)
+        found = () if code.co_name == "<lambda>" else stretches_at(code.co_filename, frame.f_lineno, callee)
         if found is None:
             yield None
             return
@@ -80,7 +80,8 @@ def within(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 
 @functools.cache
-def _stretches(path: str, line: int, callee: str) -> tuple[Stretch, ...] | None:
+def stretches_at(path: str, line: int, callee: str) -> tuple[Stretch, ...] | None:
+    """What follows the call of `callee` on this line, up to the end of its function. None if there is no source."""
     places = _places(path, line)
     if not places:
         return None
