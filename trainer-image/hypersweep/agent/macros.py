@@ -45,6 +45,7 @@ class Macros:
         self._words = {f"params.{name}": [as_word(value)] for name, value in params.items()}
         self._lists = _argument_lists(params)
         self._words.update(self._lists)
+        self._values.update({name: shlex.join(words) for name, words in self._lists.items()})
 
     def command(self, command: Sequence[str]) -> list[str]:
         """The arguments, without those that name a parameter which this trial lacks."""
@@ -69,8 +70,6 @@ class Macros:
         return any(name.startswith("params.") and name not in self._values for name in _MACRO.findall(text))
 
     def _plain(self, macro: re.Match[str]) -> str:
-        if macro[1] in self._lists:
-            return shlex.join(self._lists[macro[1]])
         return self._values.get(macro[1], macro[0])
 
     def _shell_script(self, script: str) -> str:
@@ -95,9 +94,9 @@ class Macros:
             nonlocal quote
             if token[0] in ('"', "'") and quote in ("", token[0]):
                 quote = "" if quote else token[0]
-            if token[1] not in self._values and token[1] not in self._lists:
+            if token[1] not in self._values:
                 return token[0]
-            value = self._plain(token)
+            value = self._values[token[1]]
             quoted = shlex.quote(value)
             # The quotes that are open around the macro are closed before the value, and opened again after it.
             return value if quoted == value or (token[1] in self._lists and not quote) else quote + quoted + quote
