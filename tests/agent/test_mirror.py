@@ -152,3 +152,13 @@ def test_a_write_to_a_large_file_that_cannot_be_leased_halts(project, monkeypatc
     project.write({"best.pt": LARGE})
     project.attempt(0, "printf new > best.pt")
     assert project.halt[1].startswith("best.pt was")
+
+
+def test_attempts_that_share_a_pod_do_not_see_each_others_files(operator, workers):
+    if workers.folder.stat().st_dev != os.stat("/").st_dev:
+        pytest.skip("the temporary folder is mounted, so it would count as a volume")
+    workers.script("open('best', 'x').close(); print('score=1')", HYPERSWEEP_SHARED_POD="1")
+    for number in (1, 2):
+        operator.assign(number)
+        assert operator.ended(number)["cause"] == "completed", workers.console()
+    assert not (workers.folder / "best").exists()

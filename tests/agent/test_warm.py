@@ -163,6 +163,7 @@ def test_what_comes_before_an_import_takes_effect_and_happens_once(operator, wor
 
 def test_an_ordinary_script_stays_warm_until_it_is_edited_to_need_a_real_import(operator, workers):
     before = "import argparse; argparse.ArgumentParser().parse_args(); sys.path.append('..'); os.environ.get('RUN')"
+    before += "; sys.modules['sys']"
     after = "import random; random.seed(1); os.environ['PYTHONHASHSEED'] = '1'"
     operator.configure(reuse=True, preload=["library"])
     (workers.folder / "train.py").write_text(USES_LIBRARY.format(before=before, after=after))

@@ -30,7 +30,7 @@ class Site:
     scratch: Path
     lock: int
     """The journal's descriptor."""
-    folder: Path | None = None
+    folder: Path
     """The run folder, in which each trial gets a working folder of its own."""
 
 
@@ -53,9 +53,8 @@ class ProcessBackend:
             "HYPERSWEEP_STORAGE": _from_any_folder(site.storage),
             "HYPERSWEEP_ADDRESS": "127.0.0.1",
             "HYPERSWEEP_LIFELINE": "stdin",
+            "HYPERSWEEP_RUN_FOLDER": str(site.folder.resolve()),
         }
-        if site.folder:
-            self._environment["HYPERSWEEP_RUN_FOLDER"] = str(site.folder.resolve())
         grace = site.pool.spec.template["spec"].get("terminationGracePeriodSeconds", 30)
         self._grace = max(1, grace) if isinstance(grace, int) else 30
         self._environment["HYPERSWEEP_GRACE_SECONDS"] = str(self._grace)
@@ -99,8 +98,7 @@ class ProcessBackend:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        if self._site.folder:
-            remove_mirrors(str(self._site.folder.resolve()))
+        remove_mirrors(self._environment["HYPERSWEEP_RUN_FOLDER"])
 
     def _track(self, task: asyncio.Task[None]) -> None:
         self._tasks.add(task)

@@ -21,6 +21,7 @@ class Config(NamedTuple):
     lifeline: bool
     warm_socket: str | None
     run_folder: str | None
+    shared_pod: bool
 
     @classmethod
     def read(cls, command: Sequence[str], variables: Mapping[str, str]) -> Config:
@@ -45,6 +46,7 @@ class Config(NamedTuple):
             lifeline=variables.get("HYPERSWEEP_LIFELINE") == "stdin",
             warm_socket=variables.get("HYPERSWEEP_WARM_SOCKET") or None,
             run_folder=variables.get("HYPERSWEEP_RUN_FOLDER") or None,
+            shared_pod=bool(variables.get("HYPERSWEEP_SHARED_POD")),
         )
 
 

@@ -14,6 +14,7 @@ _PRIVATE_VARIABLES = (
     "HYPERSWEEP_LIFELINE",
     "HYPERSWEEP_WARM_SOCKET",
     "HYPERSWEEP_RUN_FOLDER",
+    "HYPERSWEEP_SHARED_POD",
 )
 # A Unix socket's path has about a hundred characters.
 _LONGEST_TEMPORARY_FOLDER = 60

@@ -114,13 +114,15 @@ def prepare(
 
     command, folder, mirror = macros.command(config.command), os.getcwd(), None
     written = [workspace.scratch, workspace.output]
-    code = find_code(command, environment, folder, written=written, private=config.run_folder is not None)
+    private = config.run_folder is not None or (config.shared_pod and _is_writable_in_the_image(folder))
+    code = find_code(command, environment, folder, written=written, private=private)
     code.add_variables(inherited)
-    if config.run_folder:
-        # A pod has a file system of its own, and need not wait for this import.
+    if private:
+        # A pod that runs one attempt need not wait for this import.
         from hypersweep.agent.mirror.folder import TrialFolder
 
-        mirror = TrialFolder(config.run_folder, assignment, command, environment, code)
+        home = config.run_folder or os.path.dirname(workspace.scratch)
+        mirror = TrialFolder(home, assignment, command, environment, code, in_pod=config.run_folder is None)
         folder = environment["PWD"] = mirror.path
 
     environments = [environment]
@@ -136,6 +138,12 @@ def prepare(
     metrics_file = macros.text(settings.file) if settings.file else None
     metrics_file = os.path.join(folder, metrics_file) if metrics_file else None
     return Launch(command, environments, metrics_file, folder, code, reservation, mirror)
+
+
+def _is_writable_in_the_image(folder: str) -> bool:
+    """Pods share a volume on purpose, and a mirror of the root would hold the whole system."""
+    writable = not os.statvfs(folder).f_flag & os.ST_RDONLY
+    return writable and folder != "/" and os.stat(folder).st_dev == os.stat("/").st_dev
 
 
 def _rank_variables(assignment: Assignment, local_rank: int, host: str, port: str) -> dict[str, str]:

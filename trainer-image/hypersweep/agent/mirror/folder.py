@@ -25,13 +25,22 @@ class TrialFolder:
     """`path` is the same in each attempt of a trial, so that an absolute path in its checkpoint stays valid."""
 
     def __init__(
-        self, run: str, assignment: Assignment, command: list[str], environment: dict[str, str], code: Code
+        self,
+        run: str,
+        assignment: Assignment,
+        command: list[str],
+        environment: dict[str, str],
+        code: Code,
+        *,
+        in_pod: bool = False,
     ) -> None:
+        """The files are kept under `run`. In a pod they go with the attempt, as they would with a pod of its own."""
         folder, mentions = code.folder, Mentions(command, environment, code)
         fold = f"-fold-{assignment.fold}" if assignment.folds > 1 else ""
         kept = os.path.join(run, f"trial-{assignment.trial}", f"work{fold}")
         mirrors = os.path.join(run, MIRRORS)
         self._folder, self._mentions = folder, mentions
+        self._discarded = os.path.dirname(kept) if in_pod else None
         self._place = os.path.join(mirrors, f"trial-{assignment.trial}{fold}")
         self._spare = os.path.join(mirrors, f"{_SPARE}{assignment.id}")
         os.makedirs(mirrors, exist_ok=True)
@@ -45,7 +54,7 @@ class TrialFolder:
         if os.path.isdir(kept) and not assignment.document.get("checkpoints"):
             # Training starts anew, as it would in a new pod, and must not find a half-written cache.
             os.rename(kept, f"{kept}-before-attempt-{assignment.id}")
-        self._layout = Layout(folder, mentions)
+        self._layout = Layout(folder, mentions, shares_volumes=in_pod)
         self._tree.build(self._layout.entries, folder, kept)
         self.path = os.path.normpath(self._tree.root + folder)
         code.use_copies(self.path)
@@ -62,6 +71,8 @@ class TrialFolder:
         with contextlib.suppress(OSError):
             self._tree.put_away()
             os.rename(self._place, self._spare)
+        if self._discarded:
+            shutil.rmtree(self._discarded, ignore_errors=True)
         if shared is None:
             return None
         return "SharedFile", (
@@ -108,7 +119,7 @@ def _files_under(top: str) -> Iterator[str]:
     """Shallow files first, up to a limit."""
     folders, seen = [top], 0
     for folder in folders:
-        if belongs_to_a_tool(folder):
+        if belongs_to_a_tool(folder) or folder.endswith("/__pycache__"):
             continue
         with contextlib.suppress(OSError), os.scandir(folder) as listing:
             for entry in itertools.islice(listing, _MOST_SEEN if folder == top else _MOST_SEEN_IN_A_FOLDER):

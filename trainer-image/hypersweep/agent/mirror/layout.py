@@ -46,12 +46,13 @@ def belongs_to_a_tool(folder: str) -> bool:
 class Layout:
     """`entries` says what stands in the mirror for each absolute path, with each folder before its contents."""
 
-    def __init__(self, folder: str, mentions: Mentions) -> None:
+    def __init__(self, folder: str, mentions: Mentions, *, shares_volumes: bool) -> None:
         self.entries: dict[str, str] = {}
         # Through these links a trial could write to the project.
         self.linked_files: list[str] = []
         self.linked_folders: list[str] = []
         self._files: list[tuple[str, os.stat_result]] = []
+        self._shares_volumes = shares_volumes
         self._project = _project_around(folder)
         way = [folder]
         while way[-1] != "/":
@@ -88,6 +89,8 @@ class Layout:
             except OSError:
                 continue
             found[path] = link_to(path)
+            if self._shares_volumes and _is_on_a_volume(path):
+                continue
             if stat.S_ISREG(status.st_mode):
                 # Python looks for a linked script's modules beside the original, so a link stays one.
                 if is_link:
@@ -129,6 +132,11 @@ def _project_around(folder: str) -> str:
             return candidate
         candidate = os.path.dirname(candidate)
     return folder
+
+
+def _is_on_a_volume(path: str) -> bool:
+    """Only folders are judged, since in an image's overlay a file may show the device of its layer."""
+    return os.path.isdir(path) and os.stat(path).st_dev != os.stat("/").st_dev
 
 
 def _entries(folder: str, most: int | None) -> list[str]:

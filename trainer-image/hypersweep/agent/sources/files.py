@@ -67,7 +67,8 @@ def python_source(text: str) -> Source:
     """Reads Python code. Comments, blank lines and spaces at the ends of lines do not count in its digest."""
     parts = _STRING_OR_COMMENT.split(text.replace("\r\n", "\n") + "\n")
     # Code is at the even places, and a string, or None for a comment, at the odd ones.
-    pieces, blanked, literals = [], [], []
+    pieces: list[str] = []
+    blanked, literals = [], []
     code, position = "", 0
     for before, string in zip(parts[::2], [*parts[1::2], ""]):
         code += before

@@ -34,7 +34,7 @@ def libraries_of(interpreter: str) -> Libraries:
     """Judges by the folders around the interpreter, since starting it would cost more than a short trial."""
     lib = os.path.join(os.path.dirname(os.path.dirname(interpreter)), "lib")
     installed = [os.path.join(lib, name, "site-packages") for name in _names(lib) if name.startswith("python")]
-    editable = []
+    editable: list[str] = []
     for site in list(installed):
         for name in _names(site):
             if name.endswith(".pth"):

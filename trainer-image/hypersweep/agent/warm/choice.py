@@ -30,11 +30,11 @@ def _without_own(names: list[str], program: Program) -> list[str]:
         files = []
         with contextlib.suppress(ImportError, ValueError):
             if spec := importlib.util.find_spec(name.partition(".")[0]):
-                files = list(spec.submodule_search_locations or [spec.origin] * spec.has_location)
-        if name.startswith("hypersweep") or not any(is_own(os.path.dirname(file or "")) for file in files):
+                files = list(spec.submodule_search_locations or [spec.origin or ""] * spec.has_location)
+        if name.startswith("hypersweep") or not any(is_own(os.path.dirname(file)) for file in files):
             kept.append(name)
         else:
-            code = find_code([program.interpreter, "-m", name], os.environ, os.path.dirname(files[0] or ""))
+            code = find_code([program.interpreter, "-m", name], os.environ, os.path.dirname(files[0]))
             kept += _torch_if_mentioned(" ".join(code.libraries))
     del sys.path[: len(first)]
     return kept

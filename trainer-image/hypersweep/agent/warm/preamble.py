@@ -23,7 +23,8 @@ _READS_VARIABLES = re.compile(
 _SETS_ONE_VARIABLE = re.compile(r"""(?:environ(?:\[|\.(?:setdefault|pop)\()|putenv\()\s*["'](\w+)["']\s*[],)]""")
 # What the standard library offers for changing the whole process. A folder appended to sys.path can hide nothing.
 _CHANGES_THE_PROCESS = re.compile(
-    r"\bsys\.(?:path(?:\.(?!append\b)|\[[^\]]*\] *=)|meta_path|path_hooks|modules[.[](?!get\(|keys\()|set)"
+    r"\bsys\.(?:path(?:\.(?!append\b)|\[[^\]]*\] *=)|meta_path|path_hooks|set)"
+    r"|\bsys\.modules(?:\.(?!get\(|keys\()|\[[^\]]*\][\w.]* *=(?!=))|\bdel +sys\."
     r"|\bfrom +sys +import +[^\n]*\b(?:path|modules)\b|(?<![\w.])(?:setattr|delattr|exec|eval|patch|reload)\("
     r"|(?<!manual_)seed\w*\(|\b(?:mock|setstate|chdir|addsitedir|sched_setaffinity|setrlimit|setlocale|CDLL|cdll"
     r"|set_start_method|filterwarnings|simplefilter|run_path|import_module|__import__)\b"
