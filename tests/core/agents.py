@@ -28,6 +28,11 @@ class Script:
     failure: Callable = lambda trial, attempt, step: None
     """The cause with which an attempt ends in place of reporting a step."""
     save_every: int | None = None
+    unread: Callable = lambda params: None
+    """The parameters that the script does not read."""
+    exit_seconds: float = 0.0
+    """How long it goes on after its last step, at the end of which one that prints has saved in ${outputDir}."""
+    last_words: Callable = lambda trial: "completed"
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,10 @@ class Run:
             self.end("left")
         elif self.step >= self._end or order == "finish":
             self.save()
-            self.end("completed")
+            if self.script.exit_seconds:
+                self.world.after(self.script.exit_seconds, self._exit)
+            else:
+                self._exit()
         elif order == "pause":
             self.save()
             self.end("left")
@@ -95,6 +103,12 @@ class Run:
             steps = min(self.script.stride(self.orders.trial), self._end - self.step)
             seconds = steps * self.script.seconds(self.orders.trial, self.orders.size)
             self.world.after(seconds, self._report, steps, seconds)
+
+    def _exit(self):
+        cause = self.script.last_words(self.orders.trial)
+        is_cut = self.level == "prints" and self.step < (self.script.last_step(self.orders.trial) or 0)
+        saved = self.level == "prints" and self.world.spec.has_output_folder and not is_cut
+        self.end(cause, "AssertionError: a leak" * (cause == "crashed"), output=saved, cut_short=is_cut)
 
     def _report(self, steps, seconds):
         if self.over or self.stalled:
@@ -147,10 +161,12 @@ class Run:
         elif orders.order == "stop" and self.level == "prints":
             self.end("left")
 
-    def end(self, cause, message="", exit_code=0):
+    def end(self, cause, message="", exit_code=0, **facts):
         if not self.over:
             self.over = True
-            self._send(seen.Ended, cause, message, exit_code, self.last)
+            self._send(
+                seen.Ended, cause, message, exit_code, self.last, unread=self.script.unread(self.orders.params), **facts
+            )
 
 
 class Agent:

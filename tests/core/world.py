@@ -271,13 +271,16 @@ class World:
         assert replay(self.journal) == state
         for trial, fold, step in self.acknowledged:
             kept = state.trials[trial].folds[fold]
-            thinned, overran = step > 128, kept.done and step > kept.step
+            # A script runs on until it hears that it is complete. Those steps are past the end of the experiment,
+            # and counting them would make the score depend on how fast that order arrived.
+            is_complete = kept.done or self.records(records.TrialCompleted, trial=trial)
+            thinned, overran = step > 128, step > kept.step and is_complete
             assert step in kept.steps or thinned or overran, "an acknowledged result was lost"
         assert set(desired.kept_checkpoints(state)) <= set(self.files)
         if (best := summary.best_result(state)) is None:
             return
         assert best.trial.outcome != "failed"
-        if best.folders:
+        if best.folders and state.has_checkpoints:
             models = [self.files[name] for name in best.folders]
             assert [(each.trial, each.fold) for each in models] == [(best.trial.id, n) for n in range(self.spec.folds)]
             assert math.isclose(sum(each.value for each in models) / len(models), state.value(best.score))

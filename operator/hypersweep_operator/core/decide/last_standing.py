@@ -27,7 +27,7 @@ def spare(turn: Turn, trial: Trial, pause: Verdict) -> Verdict:
 
 
 def _has_finisher(state: SweepState) -> bool:
-    completed = (trial for trial in state.trials if trial.outcome == "completed")
+    completed = (trial for trial in state.counted_trials if trial.outcome == "completed")
     return state.outcomes["completed"] > 0 and any(trial.score != DIVERGED for trial in completed)
 
 

@@ -1,5 +1,7 @@
 """Which checkpoints are worth their space: those that a trial may resume from, and those of the best few."""
 
+from itertools import islice
+
 from hypersweep_operator.core import records
 from hypersweep_operator.core.decide.turn import Turn
 from hypersweep_operator.core.state import SweepState, Trial
@@ -32,6 +34,10 @@ def best_trials(state: SweepState) -> set[int]:
         best.add(result.trial.id)
     if state.safe_best is not None and (state.workers or not state.ending):
         best.add(state.safe_best)
+    if state.change is not None and state.spec.earlier_results == "keep":
+        # The user may still exclude the trials from before the change.
+        later = (standing[2] for standing in state.leaderboard if standing[2] >= state.change.trials)
+        best.update(islice(later, 1))
     return best
 
 

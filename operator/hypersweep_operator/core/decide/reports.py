@@ -23,14 +23,16 @@ def take_report(turn: Turn, attempt: Attempt, report: observations.Reported, *, 
     metric = state.spec.objective.metric
     rungs_before = len(trial.rung_scores)
     finished = None
-    if metric in report.metrics and not fold.done and _starts_over(attempt, fold, report):
+    # Reports that were on their way when the trial was completed must not change its score.
+    counts = metric in report.metrics and not fold.done and trial.outcome != "completed"
+    if counts and _starts_over(attempt, fold, report):
         why = Why(
             "StartedOver",
             f"It had no checkpoint, so it trained again. Its new values replace those from step {report.step} on.",
         )
         turn.emit(records.CurveRestarted(turn.now, trial.id, attempt.id, report.step, why))
     # A restored trial repeats steps. The first value stands, as decisions may rest on it.
-    if is_new := (report.step > fold.step and metric in report.metrics and not fold.done):
+    if is_new := (counts and report.step > fold.step):
         finished = _finish_by_report(state, report)
         stop = _stop_condition(state, report)
         milestone = last or bool(finished or stop) or report.step >= (state.next_rung_step(trial) or report.step + 1)
@@ -38,7 +40,7 @@ def take_report(turn: Turn, attempt: Attempt, report: observations.Reported, *, 
             _record(turn, attempt, fold, report, with_metrics=milestone or _may_set_score(state, trial, report))
             if finished is None and not must_save_first(state, trial):
                 finished = stop or _finish_by_patience(state, fold)
-    elif _is_better_repeat(state, attempt, report):
+    elif counts and _is_better_repeat(state, attempt, report):
         value, others = report.metrics[metric], other_metrics(state, report.metrics)
         turn.emit(records.StepReported(turn.now, trial.id, attempt.id, report.step, value, metrics=others))
     if report.checkpoint is not None:

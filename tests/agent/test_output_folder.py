@@ -1,0 +1,45 @@
+"""What a script saves in ${outputDir} outlives its attempt, in an object store too."""
+
+import pytest
+
+ROTATES = """
+    import pathlib, sys
+    out = pathlib.Path(sys.argv[1])
+    found = sorted(path.name for path in out.glob("*/*.pt"))
+    (out / "last").mkdir(exist_ok=True)
+    for name in found:
+        (out / "last" / name).unlink()
+    (out / "last" / f"{len(found) + 1}.pt").write_text(" ".join(found))
+    print("score=1")
+"""
+
+
+def test_each_attempt_finds_what_the_last_one_left_in_the_store(operator, workers):
+    workers.script(ROTATES, "${outputDir}", HYPERSWEEP_STORAGE=f"file://{workers.storage}")
+    for attempt in (1, 2):
+        operator.assign(attempt, trial=1)
+        assert operator.ended(attempt)["output"]
+    folder = workers.storage / "trial-1/output"
+    assert {str(path.relative_to(folder)): path.read_text() for path in folder.glob("*/*")} == {"last/2.pt": "1.pt"}
+
+
+@pytest.mark.parametrize("name", ["train.log", "events.out.tfevents.17.host", "metrics.csv"])
+def test_logs_are_kept_but_are_no_model(operator, workers, name):
+    operator.assign()
+    source = f"import sys; open(sys.argv[1] + '/{name}', 'w').close(); print('score=1')"
+    workers.script(source, "${outputDir}", HYPERSWEEP_STORAGE=f"file://{workers.storage}")
+    assert "output" not in operator.ended() and (workers.storage / "trial-1/output" / name).exists()
+
+
+def test_an_upload_that_fails_is_a_failed_save(operator, workers):
+    operator.assign()
+    source = f"""
+        import sys
+        os.makedirs("{workers.storage}/trial-1", exist_ok=True)
+        open("{workers.storage}/trial-1/output", "w").close()
+        open(sys.argv[1] + "/model.pt", "w").close()
+        print("score=1")
+    """
+    workers.script(source, "${outputDir}", HYPERSWEEP_STORAGE=f"file://{workers.storage}")
+    assert "output" not in operator.ended()
+    assert operator.of_kind("warning")[0]["reason"] == "CheckpointFailed"
