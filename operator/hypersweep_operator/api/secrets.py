@@ -1,0 +1,110 @@
+"""Keeps the credentials that a manifest spells out from the journal, while workers still get them.
+
+The journal's spec has `***` in their place. So a new key is not a change of the experiment, but a new host in the same
+URL is.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from hypersweep import _secrets
+from hypersweep._masking import MASK, Mask
+from hypersweep_operator.api.base import ManifestError
+from hypersweep_operator.api.spec import SweepSpec
+
+# Three digits of the credentials' hash: enough to notice a new key, which must reach the workers, but not to guess one.
+_FINGERPRINT, _DIGITS = "credentials", 3
+# A shorter value is masked only where it was found, since "python" may be both a password and the command.
+_SHORTEST_ELSEWHERE = 12
+
+_Name = tuple[str, str, str, int]
+"""A container's name, a variable's name or the word before an argument, the text, and which of its kind it is."""
+
+
+def masked(spec: SweepSpec) -> SweepSpec:
+    """The spec as it may be stored."""
+    template = deepcopy(spec.template)
+    if not (real := _mask(template)):
+        return spec
+    template[_FINGERPRINT] = hashlib.sha256(repr(sorted(real.items())).encode()).hexdigest()[:_DIGITS]
+    return spec.model_copy(update={"template": template})
+
+
+def check_storage_url(spec: SweepSpec) -> None:
+    """The URL is part of every checkpoint's address, which `best` prints and `export` opens, so it cannot be masked."""
+    if (url := spec.storage.url) and any(_secrets.by_shape(url)):
+        scheme = url.partition("://")[0].upper()
+        raise ManifestError(
+            "spec.storage.url holds a credential, which would be published with the results. Take it out, and give it "
+            f"to the store's driver in a variable, such as AWS_SECRET_ACCESS_KEY or FSSPEC_{scheme}_PASSWORD."
+        )
+
+
+class Credentials:
+    """Remembers what `masked` leaves out, in memory only."""
+
+    def __init__(self) -> None:
+        self._real: dict[_Name, str] = {}
+        self._last: tuple[SweepSpec, SweepSpec] | None = None
+
+    def learn(self, template: dict[str, Any]) -> None:
+        """Takes the credentials from a template as the user wrote it."""
+        if (real := self._real | _mask(deepcopy(template))) != self._real:
+            self._real, self._last = real, None
+
+    def fill_in(self, stored: SweepSpec) -> SweepSpec:
+        """The spec for workers. The same object is returned until something changes."""
+        if _FINGERPRINT not in stored.template:
+            return stored
+        if self._last is None or self._last[0] is not stored:
+            template = deepcopy(stored.template)
+            del template[_FINGERPRINT]
+            for name, holder, key in list(_texts(template)):
+                holder[key] = self._real.get(name, holder[key])
+            self._last = stored, stored.model_copy(update={"template": template})
+        return self._last[1]
+
+
+def _mask(template: dict[str, Any]) -> dict[_Name, str]:
+    """Changes the template in place, and returns the texts that it replaced."""
+    places = []
+    for (_, name, text, _), holder, key in _texts(template):
+        if isinstance(holder, list):
+            # The word before is there only to say what this one is.
+            found = set(_secrets.in_command([name, text])) - set(_secrets.in_command([name]))
+        else:
+            found = set(_secrets.in_variable(name, text))
+        places.append((holder, key, text, found))
+    everywhere = {each for *_, found in places for each in found if len(each) >= _SHORTEST_ELSEWHERE}
+    for holder, key, text, found in places:
+        holder[key] = MASK if text in found else Mask(found | everywhere).whole(text)
+    before = (text for _, _, text, _ in places)
+    return {name: text for (name, _, _), text in zip(_texts(template), before, strict=True) if name[2] != text}
+
+
+def _texts(template: dict[str, Any]) -> Iterator[tuple[_Name, Any, Any]]:
+    """Each variable's value and each argument, with the mapping or list that holds it, and its key there."""
+    seen: Counter[tuple[str, str, str]] = Counter()
+
+    def named(owner: str, label: str, text: str) -> _Name:
+        seen[owner, label, text] += 1
+        return owner, label, text, seen[owner, label, text]
+
+    pod = template.get("spec") or {}
+    for container in _mappings(pod.get("initContainers")) + _mappings(pod.get("containers")):
+        owner, before = str(container.get("name")), ""
+        for variable in _mappings(container.get("env")):
+            if isinstance(variable.get("value"), str):
+                yield named(owner, str(variable.get("name")), variable["value"]), variable, "value"
+        for words in (container.get("command"), container.get("args")):
+            for index, word in enumerate(words if isinstance(words, list) else ()):
+                yield named(owner, before, str(word)), words, index
+                before = str(word)
+
+
+def _mappings(value: object) -> list[dict[str, Any]]:
+    """Only the training container has been checked, so the rest may have any shape."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

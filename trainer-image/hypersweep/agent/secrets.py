@@ -1,0 +1,65 @@
+"""Keeps a worker's secrets out of all that it stores or sends."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hypersweep import _secrets
+from hypersweep._masking import Mask, MaskedStream
+
+# Kubernetes replaces mounted Secrets and tokens under a running pod.
+_REREAD_SECONDS = 1.0
+_SHORTEST_NUMBER = 6
+_SHORTEST_UNKNOWN = 8
+
+
+class Secrets:
+    """Those of the worker's variables, command and mounted files."""
+
+    def __init__(self, variables: Mapping[str, str], command: Sequence[str]) -> None:
+        self._values = _secrets.of_process(variables, command)
+        self._places = [each for each in variables.get(_secrets.FOLDERS, "").split(":") if each]
+        self._read_at = -math.inf
+        self._mask = Mask(self._values)
+        self._numbers: set[float] = set()
+        for value in self._values:
+            if len(value) >= _SHORTEST_NUMBER:
+                with contextlib.suppress(ValueError):
+                    self._numbers.add(float(value))
+
+    def output(self, stream: MaskedStream, chunk: bytes) -> bytes:
+        """What may be shown of a process's output. An empty chunk is its end."""
+        return stream.feed(chunk, self._current())
+
+    def tail(self, tail: bytes) -> bytes:
+        """The end of a process's output, before a message is cut from it."""
+        return self._current().whole(tail.decode(errors="surrogateescape")).encode()
+
+    def text(self, text: str) -> str:
+        """A message, which more people read than the log. So credentials that we were not given go too."""
+        text = self._current().excerpt(text)
+        unknown = [each for each in _secrets.in_text(text) if len(each) >= _SHORTEST_UNKNOWN and not each.isalpha()]
+        return Mask([*unknown, *_secrets.by_shape(text)]).whole(text)
+
+    def report(self, report: dict[str, Any], objective: str) -> dict[str, Any]:
+        """A report with no secret in its source line, or as another metric's name or value."""
+        mask = self._current()
+        metrics = {
+            name if name == objective else mask.whole(name): value
+            for name, value in report["metrics"].items()
+            if name == objective or value not in self._numbers
+        }
+        line = {"line": self.text(report["line"])} if report.get("line") else {}
+        return {**report, "metrics": metrics, **line}
+
+    def _current(self) -> Mask:
+        if self._places and time.monotonic() > self._read_at + _REREAD_SECONDS:
+            self._read_at = time.monotonic()
+            if new := _secrets.read_files(self._places) - self._values:
+                self._values |= new | {each for text in new for each in _secrets.in_text(text)}
+                self._mask = Mask(self._values)
+        return self._mask
