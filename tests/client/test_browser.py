@@ -2,6 +2,7 @@ import http.client
 import re
 import socket
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -52,7 +53,7 @@ def dashboard(tmp_path_factory):
     runs = tmp_path_factory.mktemp("runs")
     with subprocess.Popen([*HYPERSWEEP, "dashboard", runs, "--port=0"], stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield runs, int(re.search(r"http://127\.0\.0\.1:(\d+)/", process.stdout.readline())[1])
+            yield runs, urlsplit(re.search(r"http://127\.0\.0\.1:\S+", process.stdout.readline())[0])
         finally:
             process.terminate()
 
@@ -115,8 +116,8 @@ def test_wholly_failed_sweep_shows_its_crashes_and_why(page, open_report, tmp_pa
 
 
 def test_dashboard_follows_a_sweep_from_before_its_start_to_its_end(page, dashboard, journal):
-    runs, port = dashboard
-    page.home = f"http://127.0.0.1:{port}/"
+    runs, url = dashboard
+    page.home = url.geturl()
     with sweeps.running(sweeps.append(runs / "<i>a&b #1", [])) as folder:
         page.goto(page.home)
         page.get_by_role("link", name=folder.name).click()
@@ -129,22 +130,30 @@ def test_dashboard_follows_a_sweep_from_before_its_start_to_its_end(page, dashbo
         assert "Running" in column(page, 3) and share_painted(page, "timeline") > 0.1
         sweeps.append(folder, journal[200:])
     expect(page.locator("#phase")).to_have_text("Succeeded")
+    page.get_by_role("link", name="HyperSweep").click()
+    expect(page.get_by_role("link", name=folder.name)).to_be_visible()
 
 
 @pytest.mark.parametrize(
     ("host", "path", "status"),
     [
-        ("localhost:9", "/", 200),
-        ("rebound.example", "/", 421),
-        ("127.0.0.1.rebound.example:80", "/", 421),
-        ("localhost", "/sweeps/..%2Fother", 404),
+        ("localhost:9", "/TOKEN/", 200),
+        ("localhost", "/TOKEN/content/own", 200),
+        ("rebound.example", "/TOKEN/", 421),
+        ("127.0.0.1.rebound.example:80", "/TOKEN/", 421),
+        ("localhost", "/TOKEN/sweeps/..%2Fother", 404),
+        ("localhost", "/", 403),
+        ("localhost", "/content/own", 403),
+        ("localhost", "/TOKEN0/sweeps/own", 403),
     ],
 )
-def test_dashboard_serves_only_its_own_sweeps_and_only_to_loopback_names(dashboard, journal, host, path, status):
-    runs, port = dashboard
-    sweeps.append(runs.parent / "other", journal[:2])
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    connection.request("GET", path, headers={"Host": host})
+def test_dashboard_serves_only_its_own_sweeps_to_loopback_with_its_token(dashboard, journal, host, path, status):
+    runs, url = dashboard
+    for folder in (runs / "own", runs.parent / "other"):
+        if not folder.exists():
+            sweeps.append(folder, journal[:2])
+    connection = http.client.HTTPConnection("127.0.0.1", url.port)
+    connection.request("GET", path.replace("TOKEN", url.path.strip("/")), headers={"Host": host})
     assert connection.getresponse().status == status
     connection.close()
 

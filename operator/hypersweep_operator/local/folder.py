@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import itertools
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,8 @@ from hypersweep_operator.runtime import journal_format
 
 JOURNAL = "journal.jsonl"
 _LOCK_TRIES = 100
+_JOURNAL_BEGINS = b'{"format": 1}\n[{"type":'
+_OUR_NAMES = re.compile(rf"{re.escape(JOURNAL)}|(trial|failed)-\d+")
 
 
 def read_records(folder: Path) -> list[Record]:
@@ -44,6 +47,35 @@ def trial_folders(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("trial-*") if path.name.removeprefix("trial-").isdigit())
 
 
+def _claim(folder: Path) -> None:
+    """Makes the run folder, for this user alone. One that holds the user's files keeps its mode, and stays in git."""
+    journal = folder / JOURNAL
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise UserError(f"{folder} is a file, but a run needs a folder: choose another --dir.")
+    if os.path.lexists(journal) and not _is_a_journal(journal):
+        raise UserError(f"{journal} was not written by HyperSweep, and a run would replace it: choose another --dir.")
+    has_begun = journal.exists() and journal.stat().st_size > 0
+    if not has_begun and (strays := trial_folders(folder)):
+        # Its logs would pass for this sweep's, and its checkpoints would be pruned.
+        raise UserError(f"{folder} holds {strays[0].name}, of which {JOURNAL} knows nothing: choose another --dir.")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if all(_OUR_NAMES.fullmatch(path.name) for path in folder.iterdir()):
+        (folder / ".gitignore").write_text("# A HyperSweep run folder.\n*\n")
+        if has_begun and folder.stat().st_uid == os.getuid():
+            folder.chmod(0o700)  # Release 0.1.0 left it open to all.
+    if not journal.exists():
+        journal.touch(mode=0o600)
+
+
+def _is_a_journal(path: Path) -> bool:
+    """Its first write may have been torn, or never made."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = re.sub(rb"\d+", b"1", file.read(64), count=1)
+    return _JOURNAL_BEGINS.startswith(head[: len(_JOURNAL_BEGINS)])
+
+
 class FileJournal:
     """Holds a lock that its agents inherit, so a second run cannot start until all of the first has ended."""
 
@@ -56,7 +88,7 @@ class FileJournal:
 
     @classmethod
     async def lock(cls, folder: Path) -> "FileJournal":
-        folder.mkdir(parents=True, exist_ok=True)
+        _claim(folder)
         file = (folder / JOURNAL).open("a+b")
         for _ in range(_LOCK_TRIES):
             try:
@@ -73,7 +105,7 @@ class FileJournal:
         aside = next(path for n in itertools.count(1) if not (path := folder / f"failed-{n}").exists())
         aside.mkdir()
         # A copy, because the lock belongs to this file.
-        shutil.copyfile(folder / JOURNAL, aside / JOURNAL)
+        shutil.copy(folder / JOURNAL, aside / JOURNAL)
         for trial in trial_folders(folder):
             trial.rename(aside / trial.name)
         self.file.truncate(0)

@@ -19,8 +19,9 @@ def report(
     context: Context = None,
 ) -> None:
     """Write one HTML file that shows the whole sweep, and works offline."""
+    from hypersweep_operator.api.base import UserError
     from hypersweep_operator.cli.report.content import content_of
-    from hypersweep_operator.cli.report.page import report_page
+    from hypersweep_operator.cli.report.page import is_report, report_page
     from hypersweep_operator.client.finding import find_source
 
     snapshot = find_source(sweep, namespace, context).read()
@@ -29,6 +30,10 @@ def report(
         sys.stdout.buffer.write(page)
         return
     out = out or Path(Path(f"{snapshot.name}.html").name)
+    if out.is_dir():
+        raise UserError(f"{out} is a folder, but a report is one file: name one with --out.")
+    if out.is_file() and out.stat().st_size and not is_report(out):
+        raise UserError(f"{out} is not a HyperSweep report, so it is not replaced: name another file with --out.")
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(page)
     print(f"Wrote {out} ({len(page) / 1000:,.0f} kB).")
@@ -43,13 +48,11 @@ def dashboard(
     namespace: Namespace = None,
     context: Context = None,
 ) -> None:
-    """Serve live reports of your sweeps, to this machine only."""
+    """Serve live reports of your sweeps, to this machine only, at an address with a token."""
     from hypersweep_operator.cli.report.catalogue import catalogue_of
     from hypersweep_operator.cli.report.server import Dashboard
 
     catalogue = catalogue_of(folders or [], namespace, context)
     with Dashboard(catalogue, port) as server, contextlib.suppress(KeyboardInterrupt):
-        print(
-            f"The sweeps in {catalogue.place} are at http://127.0.0.1:{server.server_port}/ until Ctrl-C.", flush=True
-        )
+        print(f"The sweeps in {catalogue.place} are at {server.url} until Ctrl-C.", flush=True)
         server.serve_forever()

@@ -1,7 +1,9 @@
 """Fills the HTML templates. Every script and style is inside the page."""
 
+import re
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,6 +13,10 @@ from hypersweep_operator.cli import phrases
 
 _SCRIPTS = ("drawing.js", "plot.js", "timeline.js", "charts.js", "parallel.js", "table.js", "report.js")
 _ASSETS = files(__package__) / "assets"
+# How the report of every release begins.
+_REPORT_BEGINS = re.compile(
+    '<!doctype html>.*<link rel="icon" href="data:,">\n<title>.* · HyperSweep</title>\n<style>', re.DOTALL
+)
 
 
 @cache
@@ -27,6 +33,11 @@ def report_page(content: dict[str, Any], *, live: bool = False) -> str:
     script = "\n".join((_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     template = _templates().get_template("report.html")
     return template.render(content=content, live=live, script=Markup(script))
+
+
+def is_report(path: Path) -> bool:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return _REPORT_BEGINS.match(file.read(2048)) is not None
 
 
 def list_page(**variables: Any) -> str:

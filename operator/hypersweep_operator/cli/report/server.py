@@ -1,8 +1,12 @@
-"""The dashboard's web server. It has no login, so it listens on loopback and answers only to loopback's names."""
+"""The dashboard's web server. It listens on loopback, and answers only under a path that other users cannot guess.
+
+A cookie would not do for the token, since a browser sends it to every port of the machine.
+"""
 
 import contextlib
 import json
 import re
+import secrets
 import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -25,14 +29,19 @@ class Dashboard(ThreadingHTTPServer):
         except OSError as error:
             raise UserError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from None
         self._catalogue = catalogue
+        self._token = secrets.token_hex(16)
+        self.url = f"http://127.0.0.1:{self.server_port}/{self._token}/"
         # A read changes the state that another request may be drawing.
         self._turn = threading.Lock()
 
     def answer(self, target: str) -> _Reply:
         url = urlsplit(target)
-        route = re.fullmatch(r"/(sweeps|content)/([^/]+)", url.path)
+        token, slash, path = url.path[1:].partition("/")
+        if not slash or not secrets.compare_digest(token.encode(), self._token.encode()):
+            return HTTPStatus.FORBIDDEN, "text/plain", "Open the whole address that `hypersweep dashboard` printed."
+        route = re.fullmatch(r"(sweeps|content)/([^/]+)", path)
         with self._turn:
-            if url.path == "/":
+            if not path:
                 return self._list()
             if route is None or (source := self._catalogue.source(unquote(route[2]))) is None:
                 return HTTPStatus.NOT_FOUND, "text/plain", "There is no such sweep here."
@@ -74,6 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Length", str(len(body)))
             self.send_header("Cache-Control", "no-store")
             self.send_header("X-Content-Type-Options", "nosniff")
+            self.send_header("Referrer-Policy", "no-referrer")
             self.send_header("X-Frame-Options", "DENY")
             self.end_headers()
             self.wfile.write(body)
