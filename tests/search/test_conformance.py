@@ -112,8 +112,35 @@ def test_a_space_of_constants_gives_them_every_time(algorithm):
 
 
 @pytest.mark.parametrize("algorithm", DRAWING)
-def test_only_a_grid_limits_the_trials(algorithm):
-    assert trial_limit(spec_of(FINITE, algorithm)) is None
+def test_a_small_space_limits_the_trials_of_every_sampler_but_random(algorithm):
+    assert trial_limit(spec_of(FINITE, algorithm)) == (None if algorithm == "random" else 16)
+    assert trial_limit(spec_of({**FINITE, "x": PLANE["x"]}, algorithm)) is None
+
+
+@pytest.mark.parametrize("algorithm", DRAWING)
+def test_trials_that_have_not_reported_use_up_a_small_space_too(algorithm):
+    entries = [{"depth": 4, "kind": "c"}, {"flag": True}, {"depth": 4, "kind": "c"}]
+    spec = spec_of(FINITE, algorithm, population=4, startFrom=entries)
+    evidence = sweep(spec, 11, lambda params: params["depth"])
+    for number in range(11, trial_limit(spec) or 17):
+        evidence.append(trial(number, ask(spec, evidence), outcome="running"))
+    assert (len(evidence), len({configuration(each.params) for each in evidence})) == (17, 16)
+
+
+def test_a_space_that_only_its_conditions_make_small_is_not_repeated():
+    parameters = {"a": {"type": "int", "min": 1, "max": 101}, "b": {"type": "int", "min": 1, "max": 100}}
+    parameters["b"]["when"] = {"a": [1]}
+    spec = spec_of(parameters, "auto")
+    assert len({configuration(each.params) for each in sweep(spec, trial_limit(spec))}) == 200
+
+
+@pytest.mark.parametrize("algorithm", [each for each in DRAWING if each != "random"])
+@pytest.mark.parametrize("best", [0, 0.3])
+def test_a_model_that_has_found_the_best_point_does_not_stay_on_it(algorithm, best):
+    spec = spec_of({"x": {"type": "float", "min": 0, "max": 1}}, algorithm)
+    tried = [each.params["x"] for each in sweep(spec, 26, lambda params: -abs(params["x"] - best))]
+    assert sum(any(abs(x - earlier) < 0.002 for earlier in tried[:place]) for place, x in enumerate(tried)) <= 2
+    assert algorithm != "gp" or min(abs(x - best) for x in tried) < 0.005
 
 
 @pytest.mark.parametrize("algorithm", MODELS)

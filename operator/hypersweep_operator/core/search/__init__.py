@@ -6,18 +6,20 @@ it has too little to go on. It is imported on first use, and with it the librari
 
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from itertools import chain
 
 import numpy as np
 
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core.search import grid, random, start
+from hypersweep_operator.core.search import grid, random, spacing, start
 from hypersweep_operator.core.search.question import Evidence, Question
 from hypersweep_operator.core.search.space import Space, configuration, space_of
 
 __all__ = ["Evidence", "Question", "suggest", "trial_limit"]
 
 _Propose = Callable[[Question, Space, np.random.Generator], Iterator[Params]]
+_DRAWS = 8
 
 
 def suggest(question: Question) -> Params:
@@ -29,14 +31,22 @@ def suggest(question: Question) -> Params:
     rng = np.random.default_rng([question.trial, spec.search.seed or 0])
     if position < len(spec.search.start_from):
         return start.completed(spec, position, space, {configuration(each.params) for each in question.evidence}, rng)
-    if spec.search.algorithm != "random" and space.dimensions:
-        propose: _Propose = import_module(f"{__name__}.{spec.search.algorithm}").propose
-        for params in propose(question, space, rng):
-            if not random.was_tried(question, params):
-                return params
-    return random.draw(question, space, rng)
+    if spec.search.algorithm == "random" or not space.dimensions:
+        return random.draw(question, space, rng)
+    propose: _Propose = import_module(f"{__name__}.{spec.search.algorithm}").propose
+    draws = (random.draw(question, space, rng) for _ in range(_DRAWS))
+    for params in chain(propose(question, space, rng), draws):
+        if spacing.is_new(question, space, params):
+            break
+    return params
 
 
 def trial_limit(spec: SweepSpec) -> int | None:
-    """How many trials a grid sweep has in all, startFrom included. None for the other algorithms."""
-    return grid.route_of(spec).length if spec.search.algorithm == "grid" else None
+    """After how many trials the space is used up, startFrom included. None if it is large, or may be repeated."""
+    if spec.search.algorithm == "grid":
+        return grid.route_of(spec).length
+    space = space_of(spec)
+    if spec.search.algorithm == "random" or (every := space.every_configuration) is None:
+        return None
+    first = start.entries(spec, space)
+    return len(first) + len(every.keys() - set(map(configuration, first)))

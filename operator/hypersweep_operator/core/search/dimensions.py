@@ -68,6 +68,7 @@ class Range:
         self._min = parameter.min if parameter.min is not None else sys.float_info.min if parameter.log else -_LARGEST
         self._max = parameter.max if parameter.max is not None else _LARGEST
         self.levels: float = 1 if self._min == self._max else math.inf
+        self.is_continuous = not self._step
         low, high = self._min, self._max
         if self._step:
             self._exact_origin, self._exact_step = Decimal(repr(self._origin)), Decimal(repr(self._step))
@@ -102,6 +103,13 @@ class Range:
         units = np.full(len(numbers), math.nan)
         units[inside] = self._unit(numbers[inside])
         return units
+
+    def around(self, value: JsonValue, reach: float) -> tuple[float, float]:
+        """The values whose coordinates lie `reach` below and above that of this one."""
+        units = np.clip(self.encode([value]) + np.array([-reach, reach]), 0, 1)
+        low, high = self._number(units).tolist()
+        # Rounding must not leave out a bound of the range.
+        return -math.inf if units[0] == 0 else low, math.inf if units[1] == 1 else high
 
     def snap(self, units: Floats) -> Floats:
         if not self._step:

@@ -25,6 +25,8 @@ _MOST_LENGTH_SCALES = 48
 _FIT_EVALUATIONS = 20
 _WIDEST_GAP = 30
 _MARGIN = 0.01
+# Where the model expects less than this, in standard deviations of the scores, a random draw teaches more.
+_LEAST_GAIN = 1e-6
 _CANDIDATES = 512
 _LEADERS = 8
 _REFINEMENTS = (0.2, 0.07, 0.02)
@@ -45,7 +47,8 @@ def propose(question: Question, space: Space, rng: np.random.Generator) -> Itera
         points, gains = np.vstack([points, nearby]), np.concatenate([gains, model.expected_improvement(nearby)])
     _, distinct = np.unique(np.nan_to_num(space.snap(points), nan=-1), axis=0, return_index=True)
     for row in distinct[np.argsort(-gains[distinct], kind="stable")[:_PROPOSALS]]:
-        yield space.decode(points[row])
+        if gains[row] >= _LEAST_GAIN:
+            yield space.decode(points[row])
 
 
 def _neighbours(leaders: Floats, spread: float, space: Space, rng: np.random.Generator) -> Floats:

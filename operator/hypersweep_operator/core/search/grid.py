@@ -1,9 +1,6 @@
 """Grid search: search.startFrom, then every other point once."""
 
 from bisect import bisect_left
-from collections.abc import Hashable
-
-import numpy as np
 
 from hypersweep_operator.api.conditions import parents_first
 from hypersweep_operator.api.grid import Grid, axis_of
@@ -17,15 +14,9 @@ class Route:
     """The order of a grid sweep's trials. The seed has no part in it, so neither has it in their number."""
 
     def __init__(self, spec: SweepSpec) -> None:
-        space = space_of(spec)
         self._grid = Grid(spec.parameters)
         self._axes = {name: axis for name in parents_first(spec.parameters) if (axis := axis_of(spec.parameters[name]))}
-        self._first: list[Params] = []
-        tried: set[Hashable] = set()
-        rng = np.random.default_rng(0)
-        for index in range(len(spec.search.start_from)):
-            self._first.append(start.completed(spec, index, space, tried, rng))
-            tried.add(configuration(self._first[-1]))
+        self._first = start.entries(spec, space_of(spec))
         self._skipped = sorted({index for index in map(self._find, self._first) if index is not None})
         self.length = len(self._first) + self._grid.size - len(self._skipped)
 

@@ -41,6 +41,7 @@ class Space:
         }
         self.dimensions = [side for side in self._sides.values() if side.levels > 1]
         self.choices = {column: side for column, side in enumerate(self.dimensions) if isinstance(side, Choice)}
+        self.continuous = [side for side in self.dimensions if isinstance(side, Range) and side.is_continuous]
         self._column = {side.name: column for column, side in enumerate(self.dimensions)}
         self._conditions = {
             name: {
@@ -110,7 +111,9 @@ class Space:
 
     def is_repeatable(self, params: Params) -> bool:
         """Whether these parameters have so few combinations that chance could give the same one twice."""
-        return math.prod(float(self._sides[name].levels) for name in params) <= SMALL
+        combinations = math.prod(float(self._sides[name].levels) for name in params)
+        # A parent with many values may switch a child on for only a few of them.
+        return combinations <= SMALL or (math.isfinite(combinations) and self.every_configuration is not None)
 
     @cached_property
     def every_configuration(self) -> dict[Hashable, Params] | None:

@@ -11,13 +11,24 @@ from hypersweep_operator.core.search.space import Space, configuration
 _REDRAWS = 64
 
 
+def entries(spec: SweepSpec, space: Space) -> list[Params]:
+    """All entries, completed in a way that the seed has no part in."""
+    found: list[Params] = []
+    tried: set[Hashable] = set()
+    rng = np.random.default_rng(0)
+    for index in range(len(spec.search.start_from)):
+        found.append(completed(spec, index, space, tried, rng))
+        tried.add(configuration(found[-1]))
+    return found
+
+
 def completed(
     spec: SweepSpec, index: int, space: Space, tried: Container[Hashable], rng: np.random.Generator
 ) -> Params:
     """One entry, with what it leaves out drawn so as to repeat neither a trial nor another entry, if it can be."""
-    entries = spec.search.start_from
+    listed = spec.search.start_from
     for _ in range(_REDRAWS):
-        params = space.complete(entries[index], rng)
-        if params.keys() <= entries[index].keys() or not (configuration(params) in tried or params in entries):
+        params = space.complete(listed[index], rng)
+        if params.keys() <= listed[index].keys() or not (configuration(params) in tried or params in listed):
             break
     return params
