@@ -78,7 +78,7 @@ def test_steps_without_a_minimum_are_multiples():
 
 def test_type_decides_between_one_and_one_point_zero():
     assert list(map(repr, values_of({"values": [1, 2.0], "type": "float"}, [0, 1]))) == ["1.0", "2.0"]
-    assert list(map(repr, values_of({"values": [True, 1.0]}, [0, 1]))) == ["True", "1"]
+    assert list(map(repr, values_of({"values": [True, 1.0]}, [0, 1]))) == ["True", "1.0"]
 
 
 def test_snapping_agrees_with_decoding_and_encoding():

@@ -93,7 +93,7 @@ def _texts(template: dict[str, Any]) -> Iterator[tuple[_Name, Any, Any]]:
         seen[owner, label, text] += 1
         return owner, label, text, seen[owner, label, text]
 
-    pod = template.get("spec") or {}
+    pod = template["spec"] if isinstance(template.get("spec"), dict) else {}
     for container in _mappings(pod.get("initContainers")) + _mappings(pod.get("containers")):
         owner, before = str(container.get("name")), ""
         for variable in _mappings(container.get("env")):
@@ -106,5 +106,5 @@ def _texts(template: dict[str, Any]) -> Iterator[tuple[_Name, Any, Any]]:
 
 
 def _mappings(value: object) -> list[dict[str, Any]]:
-    """Only the training container has been checked, so the rest may have any shape."""
+    """The template may be one that has not been checked yet, and so have any shape."""
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
