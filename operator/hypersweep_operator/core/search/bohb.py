@@ -15,6 +15,8 @@ _GOOD_PERCENT = 15
 _CANDIDATES = 64
 _RANDOM_SHARE = 1 / 3
 _WIDENING = 3
+# The later ones are for when every candidate so far lies on top of a trial.
+_WIDENINGS = (_WIDENING, 4 * _WIDENING, 16 * _WIDENING)
 _LEAST_BANDWIDTH = 1e-3
 _LEAST_LOG_DENSITY = math.log(1e-32)
 
@@ -27,9 +29,10 @@ def propose(question: Question, space: Space, rng: np.random.Generator) -> Itera
     if sets is None or scores.min() == scores.max():
         return
     good, bad = (Density(space, fill_absent(points[rows], rng)) for rows in sets)
-    candidates = good.sample(_CANDIDATES, rng)
-    for row in np.argsort(bad.log_density(candidates) - good.log_density(candidates), kind="stable"):
-        yield space.decode(candidates[row])
+    for widening in _WIDENINGS:
+        candidates = good.sample(_CANDIDATES, rng, widening)
+        for row in np.argsort(bad.log_density(candidates) - good.log_density(candidates), kind="stable"):
+            yield space.decode(candidates[row])
 
 
 def results(question: Question, space: Space) -> tuple[Floats, Floats]:
@@ -88,10 +91,10 @@ class Density:
         density: Floats = peaks + np.log(np.exp(terms - peaks[:, None]).mean(axis=1))
         return np.maximum(density, _LEAST_LOG_DENSITY)
 
-    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+    def sample(self, count: int, rng: np.random.Generator, widening: float = _WIDENING) -> Floats:
         """Points near the data, with the kernels on ranges widened."""
         centres = self._data[rng.integers(len(self._data), size=count)]
-        spreads = np.broadcast_to(_WIDENING * self.bandwidths, centres.shape)
+        spreads = np.broadcast_to(widening * self.bandwidths, centres.shape)
         points = np.empty_like(centres)
         missing = np.ones(centres.shape, dtype=bool)
         for column, choice in self._space.choices.items():
