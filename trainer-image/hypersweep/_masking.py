@@ -166,7 +166,8 @@ def _is_part_of_a_word(data: bytes, start: int, end: int) -> bool:
 
 
 def _replaced(data: bytes, spans: Iterable[_Span]) -> bytes:
-    parts, done = [], 0
+    parts: list[bytes] = []
+    done = 0
     for start, end in sorted(spans):
         if start > done or not parts:
             parts += [data[done:start], MASK.encode()]
