@@ -25,7 +25,7 @@ _OUR_NAMES = re.compile(rf"{re.escape(JOURNAL)}|(trial|failed)-\d+")
 def read_records(folder: Path) -> list[Record]:
     """Safe while a run is writing."""
     try:
-        return list(journal_format.decode((folder / JOURNAL).read_text(errors="replace")))
+        return list(journal_format.decode((folder / JOURNAL).read_text(encoding="utf-8", errors="replace")))
     except (FileNotFoundError, NotADirectoryError):
         raise UserError(f"{folder} is not a run folder: it has no {JOURNAL}.") from None
 
@@ -60,7 +60,7 @@ def _claim(folder: Path) -> None:
         raise UserError(f"{folder} holds {strays[0].name}, of which {JOURNAL} knows nothing: choose another --dir.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if all(_OUR_NAMES.fullmatch(path.name) for path in folder.iterdir()):
-        (folder / ".gitignore").write_text("# A HyperSweep run folder.\n*\n")
+        (folder / ".gitignore").write_text("# A HyperSweep run folder.\n*\n", encoding="utf-8")
         if has_begun and folder.stat().st_uid == os.getuid():
             folder.chmod(0o700)  # Release 0.1.0 left it open to all.
     if not journal.exists():
