@@ -15,6 +15,9 @@ def explain(
     sweep: SweepName,
     trial: TrialName,
     output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="The format.")] = "text",
+    lines: Annotated[
+        bool, typer.Option("--lines", help="Also each value, with the line that it was read from.")
+    ] = False,
     namespace: Namespace = None,
     context: Context = None,
 ) -> None:
@@ -29,7 +32,7 @@ def explain(
 
     snapshot = find_source(sweep, namespace, context).read()
     id, state = _trial_id(snapshot, trial), snapshot.started()
-    events = story(snapshot, id)
+    events = story(snapshot, id, with_values=lines)
     if output == "json":
         print(formats.as_json([asdict(event) for event in events]), end="")
         return

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from hypersweep_operator.api.wording import plain
 from hypersweep_operator.client.source import Snapshot
 from hypersweep_operator.core import records
 from hypersweep_operator.core.records import Why
@@ -27,10 +28,10 @@ class Event:
     reason: str | None
     """For a decision, the rule behind it."""
     detail: str
-    """The score, the cut-off or the expected gain that the rule used."""
+    """The score, the cut-off or the expected gain that the rule used. For a value, the line that it was read from."""
 
 
-def story(snapshot: Snapshot, id: int) -> list[Event]:
+def story(snapshot: Snapshot, id: int, *, with_values: bool = False) -> list[Event]:
     state, trial = snapshot.started(), snapshot.trial(id)
     events = []
     size = 0.0
@@ -40,11 +41,21 @@ def story(snapshot: Snapshot, id: int) -> list[Event]:
             why: Why | None = getattr(record, "why", None)
             detail = why.detail if why else getattr(record, "message", "")
             events.append(Event(record.at - state.started_at, what, why.reason if why else None, detail))
+        elif with_values and isinstance(record, records.StepReported) and record.trial == id:
+            what = f"Step {record.step}: {reading(state, record)}"
+            events.append(Event(record.at - state.started_at, what, None, record.line or ""))
     events += _plans(snapshot, id)
     if state.ending and trial.is_alive:
         why = state.ending.why
         events.append(Event(state.ending.at - state.started_at, "The sweep ended", why.reason, why.detail))
     return sorted(events, key=lambda event: event.seconds)
+
+
+def reading(state: SweepState, record: records.StepReported) -> str:
+    """The value with every digit that the script gave, to be compared with its source line."""
+    fold = f" in fold {state.attempts[record.attempt].fold}" if state.spec.folds > 1 else ""
+    value = "is not finite" if record.value is None else f"= {record.value!r}"
+    return f"{plain(state.spec.objective.metric, 80)} {value}{fold}"
 
 
 def _plans(snapshot: Snapshot, id: int) -> Iterator[Event]:
@@ -98,6 +109,8 @@ def _of_attempt(state: SweepState, record: records.AttemptRecord) -> str | None:
             if record.from_step:
                 return f"resumed{fold} from step {record.from_step} {at_size}"
             return f"started{fold} {at_size}"
+        case records.CurveRestarted():
+            return f"replaced the values from step {record.step} on"
         case records.AttemptWarned():
             return "warned"
         case records.AttemptOrdered():
