@@ -56,7 +56,9 @@ def test_stream_gives_the_same_wherever_its_chunks_end(seed):
     rng = random.Random(seed)
     values = ["".join(rng.choices("abc", k=length)) + "Z" for length in rng.sample([4, 7, 13, 14, 22, 40, 600], 3)]
     text = "".join(rng.choice([*values, values[0][:-1], " ", "\n", "ab", "0.5"]) for _ in range(150)).encode()
-    mask, stream, shown, done = Mask(values), MaskedStream(), b"", 0
+    # With many secrets, the mask looks words up in place of searching for each.
+    absent = [rng.randbytes(length).hex() for length in [rng.choice([8, 12, 20])] * rng.choice([0, 30])]
+    mask, stream, shown, done = Mask(values + absent), MaskedStream(), b"", 0
     while done < len(text):
         shown += stream.feed(text[done : (done := done + rng.choice([1, 2, 9, 300]))], mask)
     shown += stream.feed(b"", mask)

@@ -14,7 +14,9 @@ MASK = "***"
 _SHORTEST = 4
 _NO_SECRET = re.compile(r"true|false|none|null|\W*|(.)\1*", re.IGNORECASE)
 # A shorter value, or a number, is masked only as a whole word: "test" leaves "latest" alone, and 5432 leaves 0.5432.
-_SHORTEST_INSIDE_A_WORD = 8
+_SHORTEST_INSIDE_A_WORD, _STRIDES = 8, (1, 2, 4)
+# Looking up every word of the output takes about as long as this many searches.
+_LOOK_UP_COST = 24
 # Longer secrets are masked in pieces of this length, which bounds what a stream holds back.
 _PIECE = 256
 _SHORTEST_PART = 6
@@ -37,11 +39,13 @@ class Mask:
             self._by_first_byte.setdefault(each[0], []).append(each)
         self._longest = max(map(len, self._spellings), default=0)
         # A long spelling always covers one of every few 8-byte words of the output, so only those are looked up.
-        long = {each for each in self._spellings if len(each) >= 2 * _WORD - 1}
-        self._short = self._spellings - long
-        self._stride = (min(map(len, long), default=2 * _WORD) + 1) // _WORD - 1
+        # The others are searched for one by one.
+        self._stride = min(_STRIDES, key=lambda stride: len(self._too_short(stride)) + _LOOK_UP_COST / stride)
+        self._short = self._too_short(self._stride)
+        if len(self._spellings - self._short) < _LOOK_UP_COST / self._stride:
+            self._short = self._spellings
         self._by_word: dict[int, set[bytes]] = {}
-        for each in long:
+        for each in self._spellings - self._short:
             for start in range(self._stride * _WORD):
                 self._by_word.setdefault(memoryview(each[start : start + _WORD]).cast("Q")[0], set()).add(each)
         self._words = frozenset(self._by_word)
@@ -74,6 +78,9 @@ class Mask:
                 if each.startswith(data[start:]):
                     return start
         return len(data)
+
+    def _too_short(self, stride: int) -> set[bytes]:
+        return {each for each in self._spellings if len(each) < (stride + 1) * _WORD - 1}
 
     def _cut_parts(self, data: bytes) -> Iterator[_Span]:
         for each in self._spellings:
