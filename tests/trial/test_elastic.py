@@ -125,15 +125,27 @@ def test_threads_change_in_place_in_a_cpu_pool(forker, tmp_path):
     assert attempt.of("warning") == []
 
 
-def test_gpus_without_a_cuda_device_are_warned_of_unless_the_cpu_stands_in(forker, fixed, tmp_path):
-    attempt = forker.run(StandIn(None, size=2), SCRIPT, tmp_path, env={"HYPERSWEEP_CPU_STANDS_IN": ""})
-    assert attempt.of("warning", "reason") == ["NoCudaDevice"]
-    assert fixed[1].of("warning") == []
+@pytest.mark.parametrize(
+    ("resource", "stands_in", "halts"),
+    [
+        ("nvidia.com/gpu", "", ["NoCudaDevice"]),
+        ("nvidia.com/mig-1g.10gb", "", ["NoCudaDevice"]),
+        ("amd.com/gpu", "", ["NoCudaDevice"]),
+        ("nvidia.com/gpu", "1", []),
+        ("example.com/licence", "", []),
+    ],
+)
+def test_sweep_halts_if_its_gpus_have_no_device(forker, tmp_path, resource, stands_in, halts):
+    attempt = StandIn(None, resource=resource, maxSteps=1)
+    forker.run(attempt, SCRIPT, tmp_path, env={"HYPERSWEEP_CPU_STANDS_IN": stands_in}, check=False)
+    assert attempt.of("halt", "reason") == halts
+    assert attempt.of("report", "step") == ([] if halts else [1])
 
 
-def test_script_started_alone_on_two_gpus_is_warned_of(forker, tmp_path):
-    attempt = forker.run(StandIn(None, size=2), SCRIPT, tmp_path, ranks=1, env={"WORLD_SIZE": "1"})
-    assert attempt.of("warning", "reason") == ["UnusedGpus"]
+def test_sweep_halts_if_a_script_is_started_alone_on_two_gpus(forker, tmp_path):
+    attempt = forker.run(StandIn(None, size=2), SCRIPT, tmp_path, ranks=1, env={"WORLD_SIZE": "1"}, check=False)
+    assert attempt.of("halt", "reason") == ["UnusedGpus"]
+    assert attempt.of("report") == []
 
 
 @pytest.mark.parametrize(

@@ -40,14 +40,19 @@ def reinstate(state: dict[str, Any], *, cuda: bool) -> None:
         torch.cuda.set_rng_state(state["cuda"])
 
 
+def seed_all(seed: int) -> None:
+    """Seeds the generators on the CPU."""
+    random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(seed)
+
+
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Inside, every rank draws the same on the CPU. Afterwards the generators go on as if nothing had been drawn."""
     before = capture(cuda=False)
-    random.seed(seed)
-    torch.default_generator.manual_seed(seed)
-    if before["numpy"] is not None:
-        sys.modules["numpy.random"].seed(seed)
+    seed_all(seed)
     try:
         yield
     finally:

@@ -4,41 +4,44 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
+import operator
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
+from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-from hypersweep import _generators
-from hypersweep._devices import ranks_follow_size, warn_if_gpus_are_unused
+from hypersweep._devices import check_devices
+from hypersweep._elastic.draws import Draws
+from hypersweep._elastic.evaluation import sum_over
+from hypersweep._elastic.limits import LimitFinder
+from hypersweep._elastic.loading import load
+from hypersweep._elastic.passes import Part, passes
+from hypersweep._elastic.script import Script
+from hypersweep._elastic.share import from_rank_zero
+from hypersweep._elastic.shared_batch import SharedBatch
+from hypersweep._elastic.training_state import Stateful, TrainingState
 from hypersweep._generators import derived_seed
-from hypersweep._gradients import GradientWeight
 from hypersweep._order import SampleOrder, share
-from hypersweep._tensors import map_tensors, to_device
 from hypersweep._trial import Trial
 
 __all__ = ["Elastic"]
 
 _CPU = torch.device("cpu")
-
-
-class _Stateful(Protocol):
-    def state_dict(self) -> Any: ...
-
-    def load_state_dict(self, state: Any, /) -> Any: ...
+# On one rank, only this many batches of an attempt are searched for operations that could not be shared.
+_WATCHED_BATCHES = 8
 
 
 class Elastic:
     """Picks the device, joins the process group, wraps the model in DDP and restores the checkpoint.
 
-    `extra` names whatever else has `state_dict` and `load_state_dict` and belongs in a checkpoint, such as a
-    GradScaler or a second optimizer. `ddp_options` go to DistributedDataParallel.
+    What the script's variables hold when its loop begins is saved too, such as a GradScaler or a counter. `extra`
+    names other things that have `state_dict` and `load_state_dict`. `ddp_options` go to DistributedDataParallel.
     """
 
     def __init__(
@@ -47,44 +50,51 @@ class Elastic:
         model: torch.nn.Module,
         optimizer: torch.optim.Optimizer,
         *,
-        scheduler: _Stateful | None = None,
-        extra: Mapping[str, _Stateful] | None = None,
+        scheduler: Stateful | None = None,
+        extra: Mapping[str, Stateful] | None = None,
         ddp_options: Mapping[str, Any] | None = None,
     ) -> None:
         self._session = session = trial._session
-        self._module = model
-        self._parts: dict[str, _Stateful] = {f"extra.{name}": part for name, part in (extra or {}).items()}
-        self._parts.update(optimizer=optimizer, **({} if scheduler is None else {"scheduler": scheduler}))
+        self._module, self._ddp_options = model, ddp_options or {}
         self.device: torch.device = _choose_device(session.assignment.resource)
         """Where the model and the batches are."""
-        warn_if_gpus_are_unused(session, cuda=self.device.type == "cuda")
         if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
             _join_process_group(self.device)
-        grouped = distributed.is_available() and distributed.is_initialized()
-        self.rank: int = distributed.get_rank() if grouped else 0
+        self._grouped = distributed.is_available() and distributed.is_initialized()
+        self.rank: int = distributed.get_rank() if self._grouped else 0
         """This process's place among the trial's."""
-        self.ranks: int = distributed.get_world_size() if grouped else 1
+        self.ranks: int = distributed.get_world_size() if self._grouped else 1
         """How many processes train."""
-        if session.assignment.resource != "cpu" and self.ranks < session.assignment.size:
-            session.warn(
-                "UnusedGpus",
-                f"The trial holds {session.assignment.size:g} GPUs, but trains on {self.ranks}. "
-                "Set spec.launch to perRank, or start the script with torchrun.",
-            )
-
-        # The calls of `batches` in the step under way, and how many batches each has given.
-        self._step, self._calls = 0, 0
-        self._taken: list[int] = []
-        self._weight, self._share = GradientWeight(model), 0
+        can_grow = check_devices(session, cuda=self.device.type == "cuda", processes=self.ranks)
 
         model.to(self.device)
         if optimizer.state:  # Adagrad makes its state at once, where the parameters were then.
             optimizer.load_state_dict(optimizer.state_dict())
-        trial.checkpoint_with(save=self._save, restore=self._restore, resizable=ranks_follow_size(session))
-        if self.rank > 0:  # Or each rank would draw the same dropout masks.
-            torch.manual_seed(derived_seed(trial.seed, trial.step, self._taken, self.rank))
-        self.model: torch.nn.Module = DistributedDataParallel(model, **(ddp_options or {})) if grouped else model
+        parts: dict[str, Stateful] = {f"extra.{name}": part for name, part in (extra or {}).items()}
+        parts.update(optimizer=optimizer, **({} if scheduler is None else {"scheduler": scheduler}))
+        script = Script()
+        self._state = TrainingState(session, script, model, parts, self.device)
+        self._limits = LimitFinder(session, script, model, self._state, self, trial)
+        folder = session.attach(
+            self._state.save,
+            # More threads change nothing. Whether more ranks would is known only after the first batch.
+            resizable=None if can_grow and session.assignment.resource not in (None, "cpu") else can_grow,
+            on_begin=functools.partial(self._state.begin, variables=True),
+        )
+        if folder is not None:
+            self._state.restore(folder)
+
+        self._shared = SharedBatch(model, after_backward=self._exchange_gradients)
+        self._batches_to_watch = _WATCHED_BATCHES if session.resizable is None else 0
+        self._calls = 0
+        self._batch: Part | None = None
+        self._pass: Part | None = None
+        self._seed = 0
+        self._trained: list[bool] = []
+        self._model_was_called = False
+        self.model: torch.nn.Module = model
         """The model to call in training."""
+        self._wrap_model()
 
     def batches(
         self,
@@ -98,118 +108,169 @@ class Elastic:
     ) -> Iterator[Any]:
         """This rank's share of each global batch of one epoch, on the device. Between two, it may save and leave.
 
-        The loss must be a mean over the share: gradients are weighed so that they sum to those of the whole batch.
-        With `count`, a step takes that many batches, and the next step goes on from there. `loader_options`, such
-        as `num_workers`, go to the DataLoader.
+        Inside the loop, batch norm and `backward` work on the whole batch. With `count`, a step takes that many
+        batches, and the next step goes on from there. `loader_options`, such as `num_workers`, go to the DataLoader.
         """
-        session = self._session
-        if self._step != session.step + 1:
-            self._step, self._calls, self._taken = session.step + 1, 0, []
-        call, self._calls = self._calls, self._calls + 1
-        if call == len(self._taken):
-            self._taken.append(0)
+        session, state = self._session, self._state
+        call = self._next_call()
         seed = derived_seed(session.assignment.seed, call)
         order = SampleOrder(_length(dataset), _positive(global_batch, "global_batch"), seed, shuffle, drop_last)
         if order.per_epoch == 0:
             raise ValueError(f"global_batch is {global_batch}, but drop_last leaves no batch of {order.samples}.")
         count = order.per_epoch if count is None else _positive(count, "count")
-        positions = range(session.step * count + self._taken[call], self._step * count)
-        shares = (self._own_part(indices) for indices in order.batches(positions))
-        loaded = self._load(dataset, shares, derived_seed(seed, positions.start, self.rank), loader_options)
+        positions = range(session.step * count + state.taken[call], state.step * count)
+
+        if not state.begun:
+            state.begin(variables=False)
+        self._wrap_model()
+        limits = self._limits.of_running_loop()
+        self._shared.shares = limits.shares
+        # A resumed step runs from its top, so only its first loop can be resumed.
+        may_pause = limits.resumes_midway and call == 0 and self._ranks_end_steps()
+        rank, ranks = self._place()
+        parts = (
+            (derived_seed(seed, position), _own_part(indices, rank, ranks))
+            for position, indices in zip(positions, order.batches(positions))
+        )
+        loaded = load(dataset, parts, self.device, loader_options)
         try:
             for position in positions:
-                if position > positions.start:
+                if position > positions.start and may_pause:
                     session.safe_point()
+                session.follow_threads()
                 length = order.length(position)
-                self._share = len(share(length, self.rank, self.ranks))
-                # DDP takes the plain mean over ranks, which is right only for even shares.
-                self._weight.set(self._share * self.ranks / length)
-                self._taken[call] += 1
-                yield next(loaded)
+                self._batch = Part(next(loaded), share(length, rank, ranks), length)
+                self._seed = seed + position
+                self._begin_pass(self._batch)
+                state.taken[call] += 1
+                yield self._batch.data
+                self._end_batch()
         finally:
-            self._weight.set(1.0)
+            self._shared.end()
+            self._batch = self._pass = None
 
     def micro_batches(self, batch: Any, size: int) -> Iterator[Any]:
-        """Cuts a batch from `batches` into parts of at most `size` samples, whose gradients accumulate."""
-        length, weight = max(self._share, 1), self._weight.value
+        """Cuts a batch from `batches` into passes of at most `size` samples, whose gradients accumulate."""
+        if self._batch is None:
+            raise RuntimeError("micro_batches() was called outside the loop over batches(): call it inside.")
+        whole, done = Part(batch, self._batch.own, self._batch.total), 0
         try:
-            for start in range(0, length, _positive(size, "size")):
-                rows = slice(start, min(start + size, length))
-                self._weight.set(weight * (rows.stop - start) / length)
+            self._shared.end()
+            for part in passes(whole, _positive(size, "size"), *self._place()):
+                self._begin_pass(part, done)
+                done += part.total
                 with contextlib.ExitStack() as stack:
-                    if rows.stop < length and isinstance(self.model, DistributedDataParallel):
+                    if done < whole.total and isinstance(self.model, DistributedDataParallel):
                         stack.enter_context(self.model.no_sync())
-                    yield _rows(batch, rows, length)
+                    yield part.data
+                self._shared.end()
         finally:
-            self._weight.set(weight)
+            if self._batch is not None:
+                self._begin_pass(self._batch, done)
+
+    def whole(self, value: torch.Tensor | int) -> float:
+        """A loss or a count of this rank's share, such as `loss` or `len(inputs)`, as the whole batch would give it.
+
+        Every rank must call it, inside the loop over `batches` or `micro_batches`.
+        """
+        if self._pass is None:
+            raise RuntimeError("whole() was called outside the loop over batches(): call it for each batch.")
+        if not isinstance(value, torch.Tensor) and not hasattr(value, "__index__"):
+            raise TypeError(f"The value is {value!r:.60}, but whole() needs a count, or a tensor before its item().")
+        if self._place()[1] == 1:
+            return float(value.detach() if isinstance(value, torch.Tensor) else value)
+        if isinstance(value, torch.Tensor):
+            return self._shared.whole_number(value)
+        count = torch.tensor(operator.index(value) if self._pass.own else 0, device=self.device)
+        distributed.all_reduce(count)
+        return float(count)
 
     def mean(
         self, metric: Callable[..., Any], dataset: Dataset[Any], *, batch: int = 256, **loader_options: Any
     ) -> float:
-        """The mean of a metric over a data set, which the ranks divide, with each sample counted once.
+        """The mean of a metric over a data set, with each sample counted once.
 
         For samples `(*inputs, target)` it calls `metric(model(*inputs), target)`, and for any other kind
         `metric(batch)`. The metric returns its mean over the batch, or a value for each sample.
         """
         samples = _length(dataset)
-        own = share(samples, self.rank, self.ranks)
-        parts = torch.split(torch.arange(own.start, own.stop, device=_CPU), _positive(batch, "batch")) if own else ()
-        if self.ranks > 1:  # Batch-norm statistics differ by rank, and rank 0's are the ones that are saved.
+        # The ranks take whole batches in turn, so the metric sees the same batches at every size.
+        own = torch.split(torch.arange(samples, device=_CPU), _positive(batch, "batch"))[self.rank :: self.ranks]
+        parts = [(derived_seed(self._session.assignment.seed, int(indices[0])), indices) for indices in own]
+        if self.ranks > 1:  # A layer may keep buffers of its own, and rank 0's are the ones that are saved.
             for buffer in self._module.buffers():
                 distributed.broadcast(buffer, 0)
-        modes = [(module, module.training) for module in self._module.modules()]
-        total = torch.zeros((), dtype=torch.float64, device=self.device)
-        self._module.eval()
-        try:
-            with torch.no_grad():
-                for indices, data in zip(parts, self._load(dataset, parts, 0, loader_options)):
-                    paired = isinstance(data, (tuple, list)) and len(data) > 1
-                    value = metric(self._module(*data[:-1]), data[-1]) if paired else metric(data)
-                    total += torch.as_tensor(value, dtype=torch.float64, device=self.device).mean() * len(indices)
-        finally:
-            for module, training in modes:
-                module.training = training
+        loaded = load(dataset, parts, self.device, loader_options)
+        batches = ((seed, len(indices), data) for (seed, indices), data in zip(parts, loaded))
+        total = sum_over(metric, self._module, batches, self.device)
         if self.ranks > 1:
             distributed.all_reduce(total)
         return total.item() / samples
 
-    def _own_part(self, indices: torch.Tensor) -> torch.Tensor:
-        own = share(len(indices), self.rank, self.ranks)
-        # A rank with no share must still join the backward pass. It borrows a sample, which weighs nothing.
-        return indices[own.start : own.stop] if own else indices[:1]
+    def _next_call(self) -> int:
+        """Counts the calls of `batches` in the step under way."""
+        session, state = self._session, self._state
+        if not self._ranks_end_steps():
+            session.step = from_rank_zero(session.step)
+        if state.step != session.step + 1:
+            state.step, state.taken, self._calls = session.step + 1, [], 0
+        if self._calls == len(state.taken):
+            state.taken.append(0)
+        self._calls += 1
+        return self._calls - 1
 
-    def _load(
-        self, dataset: Dataset[Any], parts: Iterable[torch.Tensor], seed: int, options: Mapping[str, Any]
-    ) -> Iterator[Any]:
-        loaded: Iterable[Any]
-        if type(dataset) is TensorDataset and not options:
-            loaded = ([tensor[indices] for tensor in dataset.tensors] for indices in parts)
-        else:
-            # With its own generator, a loader that is opened again after a resume takes no draw from the model's.
-            generator = torch.Generator().manual_seed(seed)
-            sampler = (indices.tolist() for indices in parts)
-            loaded = DataLoader(dataset, batch_sampler=sampler, generator=generator, **options)
-        return (to_device(batch, self.device) for batch in loaded)
+    def _ranks_end_steps(self) -> bool:
+        """In a script's own loop, reports end the steps, and rank 0 may be the only one that makes them."""
+        return self.ranks == 1 or self._session.had_loop
 
-    def _save(self, folder: Path) -> None:
-        torch.save(to_device(self._module.state_dict(), _CPU), folder / "model.pt")
-        state = {
-            "parts": {name: part.state_dict() for name, part in self._parts.items()},
-            "step": self._step,
-            "taken": self._taken,
-            "random": _generators.capture(cuda=self.device.type == "cuda"),
-        }
-        torch.save(state, folder / "training.pt")
+    def _place(self) -> tuple[int, int]:
+        """This rank's place among those that share the batch, and their number."""
+        return (self.rank, self.ranks) if self._shared.shares else (0, 1)
 
-    def _restore(self, folder: Path) -> None:
-        self._module.load_state_dict(torch.load(folder / "model.pt", map_location=_CPU, weights_only=True))
-        # Schedulers hold NumPy numbers and the like, which `weights_only` refuses.
-        state = torch.load(folder / "training.pt", map_location=_CPU, weights_only=False)
-        for name, part in self._parts.items():
-            part.load_state_dict(state["parts"][name])
-        self._step, self._taken = state["step"], state["taken"]
-        if self.rank == 0:
-            _generators.reinstate(state["random"], cuda=self.device.type == "cuda")
+    def _begin_pass(self, part: Part, done: int = 0) -> None:
+        assert self._batch is not None
+        self._pass = part
+        self._shared.begin(
+            part.data,
+            own=len(part.own),
+            total=part.total,
+            scale=part.total / self._batch.total,
+            watch=self._batches_to_watch > 0,
+            draws=lambda: Draws(part.own, part.total, derived_seed(self._seed, done, self.rank), self.device),
+        )
+
+    def _end_batch(self) -> None:
+        self._shared.end()
+        self._batches_to_watch -= 1
+        if self._shared.mixes_samples is not None:
+            self._limits.keep_size(
+                f"it combines the samples of a batch (in `{self._shared.mixes_samples}`), as mixup and contrastive "
+                "losses do, and a rank would see only its share of them."
+            )
+        self._session.decide_resizable(True)
+
+    def _wrap_model(self) -> None:
+        """DDP exchanges the gradients only of what was trainable when it was made, so unfreezing needs a new one."""
+        if self._grouped and (trained := [each.requires_grad for each in self._module.parameters()]) != self._trained:
+            self._trained, self.model = trained, DistributedDataParallel(self._module, **self._ddp_options)
+            self.model.register_forward_pre_hook(self._note_call)
+
+    def _note_call(self, *_: object) -> None:
+        self._model_was_called |= torch.is_grad_enabled()
+
+    def _exchange_gradients(self) -> None:
+        """DDP does this only for a pass that went through it. A script may also call the model or a method of it."""
+        if not self._model_was_called:
+            for parameter in self._module.parameters():
+                if parameter.grad is not None:
+                    distributed.all_reduce(parameter.grad.div_(self.ranks))
+        self._model_was_called = False
+
+
+def _own_part(indices: torch.Tensor, rank: int, ranks: int) -> torch.Tensor:
+    own = share(len(indices), rank, ranks)
+    # A rank with no share must still join the collectives. It borrows a sample, which counts for nothing.
+    return indices[own.start : own.stop] if own else indices[:1]
 
 
 def _choose_device(resource: str | None) -> torch.device:
@@ -229,10 +290,6 @@ def _leave_process_group() -> None:
     # After a crash the other ranks are in some collective, and waiting for them would hang.
     if distributed.is_initialized() and not hasattr(sys, "last_value"):
         distributed.destroy_process_group()
-
-
-def _rows(batch: Any, rows: slice, length: int) -> Any:
-    return map_tensors(lambda tensor: tensor[rows] if tensor.shape[:1] == (length,) else tensor, batch)
 
 
 def _length(dataset: Any) -> int:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import distributed
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,13 @@ class Share:
         """The sum over the ranks that have samples. Gradients flow back to each of them."""
         pooled: torch.Tensor = _Pool.apply(values, self)  # type: ignore[no-untyped-call]
         return pooled
+
+
+def from_rank_zero(value: _Value) -> _Value:
+    values = [value]
+    if distributed.is_available() and distributed.is_initialized():
+        distributed.broadcast_object_list(values)
+    return values[0]
 
 
 class _Pool(torch.autograd.Function):

@@ -12,6 +12,7 @@ from torch import distributed, nn
 from torch.overrides import TorchFunctionMode
 
 from hypersweep._elastic.batch_norm import synchronised_batch_norm
+from hypersweep._elastic.draws import Draws
 from hypersweep._elastic.loss_functions import is_loss_function
 from hypersweep._elastic.share import Share
 from hypersweep._elastic.trace import Trace
@@ -27,33 +28,46 @@ class SharedBatch:
     loss. The model is not changed, and the script still sees the loss of its own share. One rank needs none of this.
     """
 
-    def __init__(self, module: nn.Module) -> None:
+    def __init__(self, module: nn.Module, *, after_backward: Callable[[], None] = lambda: None) -> None:
         self.mixes_samples: str | None = None
         """An operation that was seen to combine samples, such as a contrastive loss's, which no share can repeat."""
-        self._module = module
+        self.shares = True
+        """False while every rank has the whole batch."""
+        self._module, self._after_backward = module, after_backward
         self._weight = GradientWeight(module)
         self._pass = contextlib.ExitStack()
         self._trace: Trace | None = None
 
-    def begin(self, batch: Any, *, own: int, total: int, scale: float = 1.0, watch: bool = False) -> None:
+    def begin(
+        self,
+        batch: Any,
+        *,
+        own: int,
+        total: int,
+        scale: float = 1.0,
+        watch: bool = False,
+        draws: Callable[[], Draws] | None = None,
+    ) -> None:
         """`own` of the pass's `total` samples are in `batch`. With None for `batch`, the loss is taken to be a mean.
 
         `scale` multiplies the gradients. `watch` looks for `mixes_samples` even when there is only one rank.
         """
         self._pass.close()
-        grouped = distributed.is_available() and distributed.is_initialized()
+        grouped = self.shares and distributed.is_available() and distributed.is_initialized()
         share = Share(own, total, distributed.get_world_size() if grouped else 1)
         self._weight.set(scale * share.weight)
         if share.ranks == 1 and not watch:
             return
         self._trace = None if batch is None else Trace(batch, share)
         self._pass.callback(self._end_trace)
+        drawing = None
         if share.ranks > 1:
+            drawing = draws and self._pass.enter_context(contextlib.closing(draws()))
             for layer in self._module.modules():
                 if type(layer) is nn.SyncBatchNorm:  # Its own collectives know nothing of weights or borrowed samples.
                     vars(layer)["forward"] = functools.partial(nn.modules.batchnorm._BatchNorm.forward, layer)
                     self._pass.callback(vars(layer).pop, "forward")
-        self._pass.enter_context(_Interceptor(share, self._trace))
+        self._pass.enter_context(_Interceptor(share, self._trace, drawing, self._after_backward))
 
     def end(self) -> None:
         self._pass.close()
@@ -68,6 +82,16 @@ class SharedBatch:
             return None
         return functools.partial(whole_loss, formula, self._trace.share, value.device)
 
+    def whole_number(self, value: torch.Tensor) -> float:
+        """The same, at once. A number that could not be followed is taken for a mean over the share."""
+        assert self._trace is not None
+        formula = self._trace.formula(value) or self._trace.as_mean(value)
+        whole = whole_loss(formula, self._trace.share, value.device)
+        if whole is None:
+            whole = whole_loss(self._trace.as_mean(value), self._trace.share, value.device)
+        assert whole is not None
+        return float(whole.detach())
+
     def _end_trace(self) -> None:
         if self._trace is not None:
             self.mixes_samples = self.mixes_samples or self._trace.mixes_samples
@@ -75,8 +99,10 @@ class SharedBatch:
 
 
 class _Interceptor(TorchFunctionMode):
-    def __init__(self, share: Share, trace: Trace | None) -> None:
-        self._share, self._trace = share, trace
+    def __init__(
+        self, share: Share, trace: Trace | None, draws: Draws | None, after_backward: Callable[[], None]
+    ) -> None:
+        self._share, self._trace, self._draws, self._after_backward = share, trace, draws, after_backward
 
     def __torch_function__(
         self, function: Any, types: Any, arguments: tuple[Any, ...] = (), options: dict[str, Any] | None = None
@@ -91,10 +117,9 @@ class _Interceptor(TorchFunctionMode):
 
     def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if self._share.ranks > 1 and function is nn.functional.batch_norm:
-            output = synchronised_batch_norm(self._share, *arguments, **options)
-            if self._trace is not None:
-                self._trace.keep(arguments[0], output)
-            return output
+            return self._like(arguments[0], synchronised_batch_norm(self._share, *arguments, **options))
+        if self._draws is not None and self._draws.covers(function, arguments, options):
+            return self._like(arguments[0], self._draws.draw(function, arguments, options))
         if self._share.ranks > 1 and function is torch.Tensor.backward:
             return self._backward(*arguments, **options)
         if self._share.ranks > 1 and function is torch.autograd.backward and len(arguments[0]) == 1:
@@ -103,6 +128,11 @@ class _Interceptor(TorchFunctionMode):
         if self._trace is None:
             return function(*arguments, **options)
         return self._trace.call(function, arguments, options)
+
+    def _like(self, source: object, output: torch.Tensor) -> torch.Tensor:
+        if self._trace is not None and isinstance(source, torch.Tensor):
+            self._trace.keep(source, output)
+        return output
 
     def _backward(self, loss: torch.Tensor, gradient: torch.Tensor | None = None, **options: Any) -> None:
         if not loss.requires_grad or (gradient is None and loss.numel() > 1):
@@ -116,3 +146,4 @@ class _Interceptor(TorchFunctionMode):
         gradient = torch.ones_like(loss) if gradient is None else gradient
         with self:
             torch.autograd.backward([edge], [gradient], **options)
+        self._after_backward()
