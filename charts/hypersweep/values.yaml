@@ -14,14 +14,14 @@ crds:
   install: true
 
 rbac:
-  # The one cluster-wide right: asking the API server which pod a token belongs to.
+  # The only cluster-wide rights: asking the API server whose a token is, and whether that caller may read metrics.
   tokenReview: true
   # Adds sweeps to the built-in view, edit and admin roles. Like the CRDs, these belong to one release.
   userRoles: true
 
 networkPolicy:
   enabled: false
-  # Peers that may read /metrics. Empty means any.
+  # Peers that may reach the metrics port. Empty means any.
   metricsFrom: []
   # The ports of the API server, as the network sees them behind its Service.
   apiServerPorts: [443, 6443]

@@ -84,9 +84,10 @@ def test_operator_cannot_write_a_sweeps_spec():
     assert verbs == {"get", "list", "watch"}
 
 
-def test_namespaced_install_keeps_only_token_review_cluster_wide():
+def test_namespaced_install_keeps_only_reviews_cluster_wide():
     objects = render({"watchNamespaces": ["team-a"]})
-    assert [rule["resources"] for namespace, rule in operator_rules(objects) if namespace is None] == [["tokenreviews"]]
+    everywhere = [rule["resources"] for namespace, rule in operator_rules(objects) if namespace is None]
+    assert everywhere == [["tokenreviews"], ["subjectaccessreviews"]]
 
 
 def test_namespaced_install_can_create_nothing_cluster_wide():

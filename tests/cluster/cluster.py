@@ -22,6 +22,14 @@ CONTEXTS = {OPERATOR_IMAGE: ".", TRAINER_IMAGE: "trainer-image", PLAIN_IMAGE: "t
 GPU = "nvidia.com/gpu"
 GPUS = 8
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
+_GET = """
+import http.client, ssl, sys
+connection = http.client.HTTPSConnection("127.0.0.1", 8080, context=ssl._create_unverified_context())
+token = sys.stdin.read().strip()
+connection.request("GET", sys.argv[1], headers={"Authorization": f"Bearer {token}"} if token else {})
+answer = connection.getresponse()
+print(answer.status, answer.read().decode(), sep="\\n")
+"""
 
 
 def wait_for(probe, what, timeout=300):
@@ -102,11 +110,11 @@ class Cluster:
             self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM, "labels": RESTRICTED}})
             self.install(f"podAnnotations.image={digests[OPERATOR_IMAGE]}")
 
-    def install(self, *settings, release=RELEASE, namespace=SYSTEM):
+    def install(self, *settings, chart=CHART, image=OPERATOR_IMAGE):
         """Installs or upgrades the chart, with its defaults but for the image and these NAME=VALUE settings."""
-        repository, tag = OPERATOR_IMAGE.split(":")
+        repository, tag = image.split(":")
         values = [f"--set={each}" for each in (f"image.repository={repository}", f"image.tag={tag}", *settings)]
-        self.helm("upgrade", "--install", release, CHART, "-n", namespace, *values, "--wait", "--timeout=4m")
+        self.helm("upgrade", "--install", RELEASE, chart, "-n", SYSTEM, *values, "--wait", "--timeout=4m")
 
     def operator_pods(self):
         return self.get("pods", "-n", SYSTEM, "-l", f"app.kubernetes.io/instance={RELEASE}")["items"]
@@ -123,6 +131,13 @@ class Cluster:
     def operator_logs(self, *arguments):
         selector = f"app.kubernetes.io/instance={RELEASE}"
         return self.kubectl("logs", "-n", SYSTEM, "-l", selector, "--tail=200", *arguments, check=False).stdout
+
+    def ask_operator(self, path, token=None):
+        """The status and the text of the metrics port's answer."""
+        pod = self.operator_pod()["metadata"]["name"]
+        done = self.kubectl("exec", "-i", "-n", SYSTEM, pod, "--", "python3", "-I", "-c", _GET, path, input=token)
+        status, _, text = done.stdout.partition("\n")
+        return int(status), text
 
     def kill_container(self, pod):
         """SIGKILL, from the node. A forced deletion would send SIGTERM first."""

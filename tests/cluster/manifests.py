@@ -5,6 +5,8 @@ import textwrap
 from tests.cluster.cluster import PLAIN_IMAGE
 from tests.cluster.namespace import CLAIM
 
+NO_DEVICES = {"name": "HYPERSWEEP_CPU_STANDS_IN", "value": "1"}
+
 
 def python(source, *arguments):
     """A command that runs a script which is in no image."""
@@ -26,6 +28,8 @@ def sweep(command, *, name="sweep", image=PLAIN_IMAGE, container=None, **spec):
         },
         **(container or {}),
     }
+    # The node's GPUs are only counted: no device is behind them.
+    trainer["env"] = [*trainer.get("env", ()), NO_DEVICES]
     sections = {
         "objective": {"metric": "score", "direction": "maximize"},
         "parameters": {"x": {"type": "float", "min": 0, "max": 1}},

@@ -5,6 +5,7 @@ import secrets
 
 import yaml
 
+from hypersweep_operator.kube import pages
 from tests.cluster.cluster import RESTRICTED, wait_for
 from tests.cluster.podwatch import PodWatch
 
@@ -38,6 +39,31 @@ class Namespace:
         self.kubectl("wait", "--for=create", "serviceaccount/default", "--timeout=120s")
         self.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", f"pvc/{CLAIM}", "--timeout=120s")
         self.pods = PodWatch(cluster, self.name)
+        self._disks = []
+
+    def add_disk(self, claim, *, owner="0:0", mode="755"):
+        """A claim whose volume obeys fsGroup, as a disk does. By default it is like a new one. Returns its folder."""
+        name = f"{self.name}-{claim}"
+        folder = self.folder.with_name(name)
+        self._disks.append(folder)
+        user, group = owner.split(":")
+        self.cluster.on_node("install", "-d", "-o", user, "-g", group, "-m", mode, folder)
+        room = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+        anywhere = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}
+        volume = {
+            **room,
+            "capacity": {"storage": "1Gi"},
+            "local": {"path": str(folder)},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [anywhere]}},
+            "claimRef": {"namespace": self.name, "name": claim},
+        }
+        request = {**room, "resources": {"requests": {"storage": "1Gi"}}, "volumeName": name}
+        objects = [
+            {"kind": "PersistentVolume", "metadata": {"name": name}, "spec": volume},
+            {"kind": "PersistentVolumeClaim", "metadata": {"name": claim, "namespace": self.name}, "spec": request},
+        ]
+        self.cluster.apply(*({"apiVersion": "v1", **each} for each in objects))
+        return folder
 
     def kubectl(self, *arguments, **options):
         return self.cluster.kubectl("-n", self.name, *arguments, **options)
@@ -50,6 +76,13 @@ class Namespace:
 
     def apply(self, manifest, **options):
         return self.kubectl("apply", "-f", "-", input=json.dumps(manifest), **options)
+
+    def metrics_token(self):
+        """The token of an account that has the usual right to metrics, which system:monitoring gives."""
+        self.kubectl("create", "serviceaccount", "monitor")
+        subject = f"--serviceaccount={self.name}:monitor"
+        self.kubectl("create", "clusterrolebinding", self.name, "--clusterrole=system:monitoring", subject)
+        return self.kubectl("create", "token", "monitor").stdout
 
     def start(self, manifest):
         self.apply(manifest)
@@ -74,8 +107,14 @@ class Namespace:
         self.kubectl("delete", "hypersweeps", "--all")
         # The next test needs the node's GPUs at once.
         self.kubectl("delete", "pods", "--all", "--force", "--grace-period=0", "--ignore-not-found")
-        self.cluster.kubectl("delete", f"namespace/{self.name}", f"pv/{self.name}", "--wait=false")
-        self.cluster.on_node("rm", "-rf", self.folder, check=False)
+        folders = [self.folder, *self._disks]
+        objects = [
+            f"namespace/{self.name}",
+            f"clusterrolebinding/{self.name}",
+            *(f"pv/{each.name}" for each in folders),
+        ]
+        self.cluster.kubectl("delete", *objects, "--ignore-not-found", "--wait=false")
+        self.cluster.on_node("rm", "-rf", *folders, check=False)
 
 
 class Sweep:
@@ -133,6 +172,15 @@ class Sweep:
 
         first = step(self.until(lambda status: step(status) >= 0, f"trial {trial} has size {size}"))
         return self.until(lambda status: step(status) >= first + steps, f"trial {trial} goes on at size {size}")
+
+    def journal(self):
+        stored = self.namespace.get("sweepjournals", "-l", f"hypersweep.dev/sweep={self.name}")["items"]
+        return pages.Reader().read([pages.from_spec(each["spec"]) for each in stored])
+
+    def shows(self, kind, reason):
+        """Waits for a condition, and returns its message."""
+        status = self.until(lambda status: (condition(status, kind) or {}).get("reason") == reason, reason)
+        return condition(status, kind)["message"]
 
     def trials(self):
         return json.loads(self.namespace.hypersweep("trials", self.name, "-o", "json").stdout)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.cluster.providers import ROOT
 
-_SOURCE = ROOT / "trainer-image/trainers/synthetic.py"
+SOURCE = ROOT / "trainer-image/trainers/synthetic.py"
 _LINE = re.compile(r"synthetic trial=(\d+) fold=(\d+) step=(\d+) size=(\S+) score=(\S+)")
 RATE = 0.001
 """So slow that every step has a score of its own, which shows how many steps the restored state has had."""
@@ -25,8 +25,8 @@ class Step:
     score: float
 
 
-def command(*arguments):
-    return ["python3", "-c", _SOURCE.read_text(), *arguments]
+def command(*arguments, source=SOURCE):
+    return ["python3", "-c", source.read_text(), *arguments]
 
 
 def expected_score(x, step):

@@ -61,3 +61,14 @@ def test_journal_page_keeps_fields_that_this_version_does_not_know(namespace):
     spec = {"sweep": "a", "page": 0, "records": '{"v": 1}\n', "later": {"b": 1}}
     page = {"apiVersion": "hypersweep.dev/v1alpha1", "kind": "SweepJournal", "metadata": {"name": "a-0"}, "spec": spec}
     assert json.loads(dry_run(namespace, page).stdout)["spec"] == spec
+
+
+def test_listed_values_keep_their_types_through_the_server(namespace):
+    parameters = {"a": {"values": [1.0, 2, {"b": None}]}, "c": {"value": 3.0}, "d": {"values": ["sqrt", 0.5, 1.0]}}
+    sweep = parse_manifest(cases.manifest(parameters=parameters))
+    result = dry_run(namespace, sweep.for_api_server().to_json())
+    assert result.returncode == 0, result.stderr
+    stored = parse_manifest(json.loads(result.stdout))
+    assert [json.dumps(stored.spec.parameters[name].choices) for name in parameters] == [
+        json.dumps(sweep.spec.parameters[name].choices) for name in parameters
+    ]

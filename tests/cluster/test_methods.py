@@ -95,3 +95,20 @@ def test_default_policies_run_a_sweep_and_the_operator_then_idles_under_200_mib(
     mebibytes = int(process[process.index("VmRSS:") + 1]) / 1024
     print(f"The operator holds {mebibytes:.0f} MiB.")
     assert mebibytes < 200
+
+
+def test_torch_sweep_whose_gpus_have_no_device_fails_with_no_winner(namespace):
+    manifest = manifests.sweep(
+        ["python3", "trainer-image/trainers/digits.py", "--epochs=2"],
+        image=TRAINER_IMAGE,
+        objective={"metric": "val_accuracy", "direction": "maximize"},
+        parameters={"lr": {"type": "float", "min": 0.01, "max": 0.1}},
+        budget={"trials": 20},
+    )
+    manifest["spec"]["template"]["spec"]["containers"][0]["env"].remove(manifests.NO_DEVICES)
+    sweep = namespace.start(manifest)
+    assert "HYPERSWEEP_CPU_STANDS_IN" in sweep.shows("Failed", "NoCudaDevice")
+    status = sweep.status()
+    assert (status["phase"], status.get("best"), status["resources"]["inUse"]) == ("Failed", None, 0)
+    assert status["trials"]["total"] < 3
+    assert namespace.hypersweep("best", sweep.name, check=False).returncode == 1

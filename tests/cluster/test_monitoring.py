@@ -1,11 +1,14 @@
+import base64
 import contextlib
 import json
 import math
 import re
 import subprocess
 
+import yaml
+
 from tests.cluster import manifests, synthetic
-from tests.cluster.cluster import CHART, SYSTEM, wait_for
+from tests.cluster.cluster import CHART, RELEASE, SYSTEM, wait_for
 from tests.programs import require
 
 MONITORING = CHART / "monitoring"
@@ -23,6 +26,45 @@ def serving(cluster, log, announcement, *command):
         process.wait()
 
 
+@contextlib.contextmanager
+def service_monitor_job(cluster, folder):
+    """Installs the ServiceMonitor's account, and yields the scrape job that the Prometheus Operator would make."""
+    only = ("--set=serviceMonitor.enabled=true", "--show-only=templates/service-monitor.yaml")
+    monitor, *others = sorted(
+        yaml.safe_load_all(cluster.helm("template", RELEASE, CHART, "-n", SYSTEM, *only).stdout),
+        key=lambda each: (each["kind"] != "ServiceMonitor", each["kind"] != "ServiceAccount"),
+    )
+
+    def saved(selector):
+        def value():
+            return cluster.get("secret", selector["name"], "-n", SYSTEM).get("data", {}).get(selector["key"])
+
+        (folder / selector["key"]).write_bytes(base64.b64decode(wait_for(value, selector)))
+        return str(folder / selector["key"])
+
+    (endpoint,) = monitor["spec"]["endpoints"]
+    tls = endpoint["tlsConfig"]
+    cluster.apply(*others)
+    try:
+        yield {
+            "job_name": "hypersweep",
+            "scheme": endpoint["scheme"],
+            "tls_config": {"server_name": tls["serverName"], "ca_file": saved(tls["ca"]["secret"])},
+            "authorization": {"credentials_file": saved(endpoint["authorization"]["credentials"])},
+        }
+    finally:
+        cluster.kubectl("delete", "-f", "-", "--ignore-not-found", input=yaml.safe_dump_all(others))
+
+
+def test_metrics_need_an_authorised_caller_and_probes_do_not(cluster, namespace):
+    any_pods_token = namespace.kubectl("create", "token", "default").stdout
+    refusals = [cluster.ask_operator("/metrics", token) for token in (None, "not-a-token", any_pods_token)]
+    assert [(status, "hypersweep_" in text) for status, text in refusals] == [(401, False), (401, False), (403, False)]
+    status, text = cluster.ask_operator("/metrics", namespace.metrics_token())
+    assert (status, "hypersweep_leader 1.0" in text) == (200, True)
+    assert cluster.ask_operator("/healthz")[0] == cluster.ask_operator("/readyz")[0] == 200
+
+
 def test_every_dashboard_query_has_data_in_a_prometheus_that_scrapes_the_operator(cluster, namespace, tmp_path):
     prometheus, promtool = require("prometheus"), require("promtool")
     dashboard = json.loads((MONITORING / "dashboard.json").read_text())
@@ -37,7 +79,8 @@ def test_every_dashboard_query_has_data_in_a_prometheus_that_scrapes_the_operato
     with contextlib.ExitStack() as stack:
         forward = ("kubectl", "port-forward", "-n", SYSTEM, pod, ":8080")
         target = stack.enter_context(serving(cluster, tmp_path / "forward.log", "from ", *forward))
-        job = {"job_name": "hypersweep", "scrape_interval": "1s", "static_configs": [{"targets": [target]}]}
+        job = stack.enter_context(service_monitor_job(cluster, tmp_path))
+        job |= {"scrape_interval": "1s", "static_configs": [{"targets": [target]}]}
         config = tmp_path / "prometheus.json"
         config.write_text(json.dumps({"scrape_configs": [job], "rule_files": [str(MONITORING / "alerts.yaml")]}))
         flags = (f"--config.file={config}", f"--storage.tsdb.path={tmp_path}/data", "--web.listen-address=127.0.0.1:0")

@@ -2,14 +2,8 @@
 
 from tests.cluster import manifests
 from tests.cluster.cluster import GPU, PLAIN_IMAGE
-from tests.cluster.namespace import condition
 
 SCORES = manifests.python("print('score=0.5')")
-
-
-def shows(sweep, kind, reason):
-    status = sweep.until(lambda status: (condition(status, kind) or {}).get("reason") == reason, reason)
-    return condition(status, kind)["message"]
 
 
 def with_pod_fields(manifest, **fields):
@@ -32,14 +26,14 @@ def test_each_failure_shows_its_own_cause_and_an_edit_mends_it(namespace):
     warm = start("warm", search={"algorithm": "random", "warmStart": ["absent"]})
     assert start("healthy").succeeded()["best"]["score"] == 0.5
 
-    assert "memory" in shows(memory, "TrialFailure", "OutOfMemory")
-    assert "no-such-image:1" in shows(image, "Blocked", "ImagePullFailed")
-    assert '"absent" not found' in shows(claim, "Blocked", "ClaimMissing")
-    assert "Insufficient memory" in shows(room, "Blocked", "Unschedulable")
-    assert "NET_ADMIN" in shows(security, "Blocked", "PodSecurityRefused")
-    assert "volumeMount" in shows(template, "Failed", "InvalidTemplate")
-    assert "Python 3.9" in shows(python, "Failed", "NoPython")
-    assert "spec.search.warmStart" in shows(warm, "Failed", "InvalidManifest")
+    assert "memory" in memory.shows("TrialFailure", "OutOfMemory")
+    assert "no-such-image:1" in image.shows("Blocked", "ImagePullFailed")
+    assert '"absent" not found' in claim.shows("Blocked", "ClaimMissing")
+    assert "Insufficient memory" in room.shows("Blocked", "Unschedulable")
+    assert "NET_ADMIN" in security.shows("Blocked", "PodSecurityRefused")
+    assert "volumeMount" in template.shows("Failed", "InvalidTemplate")
+    assert "Python 3.9" in python.shows("Failed", "NoPython")
+    assert "spec.search.warmStart" in warm.shows("Failed", "InvalidManifest")
     assert room.status()["resources"]["spentHours"] == 0
     events = namespace.get("events", "--field-selector=involvedObject.name=image")["items"]
     assert "ImagePullFailed" in [each["reason"] for each in events]
@@ -58,7 +52,7 @@ def test_quota_below_the_pool_slows_a_sweep_and_fails_nothing(namespace):
     namespace.kubectl("create", "quota", "gpus", f"--hard=requests.{GPU}=0")
     manifest = manifests.sweep(SCORES, budget={"trials": 4}, resources={"total": 3}, failures={"retries": 0})
     sweep = namespace.start(manifest)
-    assert "quota" in shows(sweep, "Blocked", "WaitingForQuota")
+    assert "quota" in sweep.shows("Blocked", "WaitingForQuota")
     assert sweep.status()["resources"]["spentHours"] == 0
 
     namespace.kubectl("patch", "quota", "gpus", "-p", f'{{"spec": {{"hard": {{"requests.{GPU}": "1"}}}}}}')
@@ -76,7 +70,7 @@ def test_gated_pod_waits_unbilled_and_a_second_container_does_not_keep_its_gpu(n
     second = {"name": "second", "image": PLAIN_IMAGE, "imagePullPolicy": "Never", "command": lingers}
     manifest["spec"]["template"]["spec"]["containers"].insert(0, second)
     sweep = namespace.start(manifest)
-    assert "kueue.x-k8s.io/admission" in shows(sweep, "Blocked", "WaitingForAdmission")
+    assert "kueue.x-k8s.io/admission" in sweep.shows("Blocked", "WaitingForAdmission")
     assert (sweep.status()["phase"], sweep.status()["resources"]["spentHours"]) == ("Pending", 0)
 
     (pod,) = namespace.get("pods")["items"]

@@ -39,7 +39,7 @@ def test_cpu_trial_changes_its_limits_in_the_same_pod_with_no_restart(namespace)
             import time, hypersweep
             from pathlib import Path
             trial = hypersweep.trial()
-            trial.checkpoint_with(save=lambda folder: None, restore=lambda folder: 1 / 0, resizable=True)
+            trial.checkpoint_with(save=lambda to: (to / "state").touch(), restore=lambda folder: 1 / 0, resizable=True)
             files = [Path("/sys/fs/cgroup", name) for name in ("cpu.max", "cpu/cpu.cfs_quota_us")]
             for step in trial.steps(100000):
                 time.sleep(0.1)

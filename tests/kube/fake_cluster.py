@@ -22,9 +22,9 @@ class FakeCluster:
         self.api.store(SWEEP.path, manifest)
 
     @contextlib.asynccontextmanager
-    async def operator(self, **contact):
+    async def operator(self, release="ops/hypersweep", **contact):
         self.metrics, free = Metrics(), Throttle(1e12)
-        shared = Shared(self.api, self.api, "operator", replace(CONTACT, **contact), free, free, self.metrics)
+        shared = Shared(self.api, self.api, f"{release}/pod", replace(CONTACT, **contact), free, free, self.metrics)
         async with asyncio.TaskGroup() as tasks:
             self.fleet = Fleet(shared, [], tasks)
             await self.fleet.list_once()

@@ -6,9 +6,11 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
-from hypersweep_operator.kube import names, tokens
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.kube import certificate, metrics_access, names, reviews, tokens
 from hypersweep_operator.kube.certificate import make_certificate, stored_certificate
 from hypersweep_operator.kube.client import ApiError
+from hypersweep_operator.kube.metrics_access import MetricsAccess
 from hypersweep_operator.kube.tokens import Caller, Tokens
 from tests.kube.fake_api import FakeApi
 
@@ -42,12 +44,80 @@ def test_token_counts_only_with_our_audience(token, wanted):
 
 
 def test_flood_of_tokens_is_cut_off_before_the_api_server_and_locks_nobody_else_out(monkeypatch):
-    monkeypatch.setattr(tokens, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    monkeypatch.setattr(reviews, "time", SimpleNamespace(monotonic=lambda: 0.0))
     reviewer = Reviewer()
     checker = Tokens(reviewer, "ours")
     assert {answer(checker, f"guess-{number}") for number in range(100)} == {401, 429}
     assert answer(checker, "good", "another peer") == answer(checker, "good") == Caller("pod", "uid")
     assert reviewer.reviews == tokens.REVIEWS_PER_SECOND_FOR_A_PEER + 1
+
+
+class Authoriser:
+    """Knows each token as the user of that name. `monitor` may get /metrics through its group."""
+
+    def __init__(self):
+        self.calls, self.group_may_read = 0, True
+
+    async def call(self, method, path, body):
+        self.calls += 1
+        spec = body["spec"]
+        if body["kind"] == "TokenReview":
+            user = {"username": spec["token"], "groups": [f"{spec['token']}s"]}
+            return {"status": {"authenticated": not spec["token"].startswith("unknown"), "user": user}}
+        if spec["user"] == "outage":
+            raise ApiError(0, "no answer")
+        by_path = self.group_may_read and "monitors" in spec["groups"] and "nonResourceAttributes" in spec
+        by_role = spec["user"] == "scraper" and spec.get("resourceAttributes", {}).get("namespace") == "ops"
+        return {"status": {"allowed": by_path or by_role}}
+
+
+def scrape(access, authorization):
+    try:
+        asyncio.run(access.check(authorization, "peer"))
+    except web.HTTPException as error:
+        return error.status
+    return 200
+
+
+@pytest.mark.parametrize(
+    ("authorization", "status"),
+    [
+        ("Bearer monitor", 200),
+        ("Bearer scraper", 200),
+        ("Bearer trial", 403),
+        ("Bearer unknown", 401),
+        ("Basic monitor", 401),
+        ("", 401),
+        ("Bearer outage", 503),
+    ],
+)
+def test_metrics_need_a_caller_whom_kubernetes_authorises(authorization, status):
+    assert scrape(MetricsAccess(Authoriser(), "ops", "hypersweep"), authorization) == status
+
+
+def test_right_to_metrics_is_remembered_for_a_minute_and_new_tokens_are_rate_limited(monkeypatch):
+    clock, api = SimpleNamespace(monotonic=lambda: 0.0), Authoriser()
+    monkeypatch.setattr(reviews, "time", clock)
+    access = MetricsAccess(api, "ops", "hypersweep")
+    assert scrape(access, "Bearer monitor") == 200
+    api.group_may_read = False
+    assert {scrape(access, f"Bearer unknown-{number}") for number in range(30)} == {401, 429}
+    assert (scrape(access, "Bearer monitor"), api.calls) == (200, metrics_access.REVIEWS_PER_SECOND_FOR_A_PEER + 1)
+    clock.monotonic = lambda: 61.0
+    assert scrape(access, "Bearer monitor") == 403
+
+
+def test_certificate_of_another_issuer_is_used_or_refused_but_never_replaced(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(certificate, "_ISSUER", "The company's authority")
+        theirs = make_certificate("one.ops.svc", datetime.now(UTC) - timedelta(days=3600))
+    api, texts = FakeApi(), {"ca.crt": theirs.authority, "tls.crt": theirs.certificate, "tls.key": theirs.key}
+    data = {key: base64.b64encode(text.encode()) for key, text in texts.items()}
+    api.store(names.path("secrets", "ops", "hypersweep"), {"metadata": {"name": "hypersweep"}, "data": data})
+    assert asyncio.run(stored_certificate(api, "ops", "hypersweep", "one.ops.svc")) == theirs
+    with pytest.raises(UserError, match="ops/hypersweep holds a certificate that HyperSweep did not make"):
+        asyncio.run(stored_certificate(api, "ops", "hypersweep", "two.ops.svc"))
+    assert {method for method, _, _ in api.calls} == {"GET"}
 
 
 def test_certificate_is_made_once_and_again_only_when_it_no_longer_serves():

@@ -8,10 +8,11 @@ from aiohttp import web
 from prometheus_client import generate_latest
 
 from hypersweep_operator.core import observations
-from hypersweep_operator.kube import backend, publisher
+from hypersweep_operator.kube import backend, names, publisher
 from hypersweep_operator.kube.client import ApiError
+from hypersweep_operator.kube.pods import agent_config_map
 from hypersweep_operator.kube.tokens import Caller
-from tests.kube.fake_api import SWEEP, manifest, until
+from tests.kube.fake_api import CONTACT, SWEEP, manifest, until
 from tests.kube.fake_cluster import FakeCluster
 
 ELASTIC = {"total": 2, "perTrial": {"min": 1, "max": 2}, "policy": "top-job"}
@@ -92,6 +93,37 @@ async def test_next_operator_adopts_running_pods_and_deletes_orphans():
         await until(lambda: "deletionTimestamp" in cluster.api.objects[cluster.path(9)]["metadata"])
         assert (await (await cluster.runner(0)).orders(0))["attempts"][0]["order"] == "run"
     assert [path for method, path, _ in cluster.writes("pods") if method == "DELETE"] == [cluster.path(9)]
+
+
+@in_a_loop
+async def test_objects_that_only_have_our_names_are_neither_used_nor_touched():
+    cluster = FakeCluster(manifest())
+    name = agent_config_map(SWEEP, CONTACT.authority)["metadata"]["name"]
+    config_map = cluster.api.store(names.path("configmaps", "team", name), {"metadata": {"name": name}, "data": {}})
+    pod = cluster.api.store(cluster.path(0), {"metadata": {"name": SWEEP.child(0)}, "spec": {"containers": []}})
+    async with cluster.operator():
+        assert SWEEP.child(0) in await cluster.shows("Blocked", "PodRefused")
+        assert cluster.api.objects.pop(cluster.path(0)) == pod
+        (agent,) = [each for each in (await cluster.pod(0))["spec"]["volumes"] if each["name"] == "hypersweep-agent"]
+    theirs, ours = cluster.api.all("configmaps")
+    assert (theirs, agent["projected"]["sources"][0]["configMap"]["name"]) == (config_map, ours["metadata"]["name"])
+
+
+@in_a_loop
+async def test_second_release_leaves_a_running_sweep_alone_until_it_is_handed_over():
+    cluster = FakeCluster(manifest())
+    async with cluster.operator():
+        await cluster.train(0)
+    cluster.api.calls.clear()
+    async with cluster.operator("team/second", authority="ANOTHER"):
+        await until(lambda: cluster.writes("events"))
+        await cluster.fleet.list_once()
+    ((_, _, event),) = cluster.writes("")
+    assert "hypersweep.dev/operator=team/second" in event["message"]
+
+    cluster.api.objects[SWEEP.path]["metadata"]["annotations"] = {"hypersweep.dev/operator": "team/second"}
+    async with cluster.operator("team/second", authority="ANOTHER"):
+        await until(lambda: "deletionTimestamp" in cluster.api.objects[cluster.path(0)]["metadata"])
 
 
 @in_a_loop
@@ -200,6 +232,35 @@ async def test_root_image_in_a_restricted_namespace_gets_a_user():
         await until(lambda: "deletionTimestamp" in cluster.api.objects[cluster.path(0)]["metadata"])
         cluster.fleet.saw_pod(cluster.api.objects.pop(cluster.path(0)), deleted=True)
         assert (await cluster.pod(1))["spec"]["securityContext"]["runAsUser"] == 65532
+
+
+@in_a_loop
+async def test_folder_that_the_kubelet_may_not_make_is_made_by_the_trials_user_once():
+    cluster = FakeCluster(manifest(storage=STORAGE, budget={"trials": 2}))
+    async with cluster.operator():
+        text = 'failed to create subPath directory for volumeMount "hypersweep-storage" of container "trainer"'
+        await cluster.change(0, {"waiting": {"reason": "CreateContainerConfigError", "message": text}})
+        await until(lambda: "deletionTimestamp" in cluster.api.objects[cluster.path(0)]["metadata"])
+        cluster.fleet.saw_pod(cluster.api.objects.pop(cluster.path(0)), deleted=True)
+        (setup,) = (await cluster.pod(1))["spec"]["initContainers"]
+        assert "securityContext" not in setup
+        runner = await cluster.train(1)
+        await runner.submit([observations.Ended(1, 1, "completed")])
+        await cluster.change(1, EXITED)
+        assert "initContainers" not in (await cluster.pod(2))["spec"]
+    assert [event["reason"] for event in cluster.api.all("events")] == ["Started"]
+
+
+@in_a_loop
+async def test_same_image_from_a_mirror_goes_on_but_another_image_halts():
+    cluster = FakeCluster(manifest(budget={"trials": 3}, resources={"total": 3}))
+    async with cluster.operator():
+        await cluster.train(0, imageID="registry.example/image@sha256:aa")
+        runner = await cluster.train(1, imageID="docker-pullable://mirror.example/image@sha256:aa")
+        assert (await runner.orders(1))["attempts"][0]["order"] == "run"
+        await cluster.change(2, container={"imageID": "registry.example/image@sha256:bb"})
+        await runner.submit([])
+        assert await runner.read(lambda state: state.halt.why.reason) == "CodeChanged"
 
 
 @in_a_loop

@@ -135,6 +135,21 @@ def test_damaged_or_newer_page_is_refused(spec, message):
         pages.Reader().read([pages.from_spec({"page": 0, **spec})])
 
 
+def test_copy_of_a_page_is_neither_read_nor_sealed():
+    async def main():
+        api = FakeApi()
+        first = await writer(api)
+        await first.append(note(0))
+        ((path, page),) = api.objects.items()
+        copy = api.store(f"{path}-backup", {**page, "metadata": {**page["metadata"], "name": "backup"}})
+        await first.append(note(1))
+        await (await writer(api)).append(note(2))
+        assert await stored(api) == note(0) + note(1) + note(2)
+        assert api.objects[f"{path}-backup"] == copy
+
+    asyncio.run(main())
+
+
 def test_golden_pages_stay_readable():
     api = FakeApi()
     for page in json.loads(Path(__file__).with_name("journal-pages-1.json").read_text()):

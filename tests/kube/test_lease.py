@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from hypersweep_operator.kube import lease
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.kube import lease, names
 from hypersweep_operator.kube.client import ApiError
 from hypersweep_operator.kube.lease import Lease
 from tests.kube.fake_api import FakeApi, until
@@ -56,6 +57,16 @@ def test_restarted_container_takes_over_at_once_and_the_loser_may_not_write():
         assert await stays_pending(api, keeping)
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("their_holder", ["node-1_7c9e6679-7425-40de-944b-e07fc1f90ae7", ""])
+def test_lapsed_lease_of_another_program_is_not_taken(their_holder):
+    api = FakeApi()
+    spec = {"holderIdentity": their_holder, "leaseDurationSeconds": 15, "renewTime": "2001-01-01T00:00:00.000000Z"}
+    api.store(names.path("leases", "ops", "hypersweep"), {"metadata": {"name": "hypersweep"}, "spec": spec})
+    with pytest.raises(UserError, match="belongs to another program"):
+        asyncio.run(holder(api, "a"))
+    assert {method for method, _, _ in api.calls} == {"GET"}
 
 
 def test_outage_holds_writes_back_but_does_not_end_the_term(monkeypatch):

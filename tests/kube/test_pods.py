@@ -95,14 +95,63 @@ def test_only_a_read_only_root_has_its_tmp_covered():
     assert "/tmp" in mounts(build(spec({"securityContext": {"readOnlyRootFilesystem": True}}))["spec"]["containers"][0])
 
 
-@pytest.mark.parametrize(("claim", "volumes", "group"), [("checkpoints", 1, 65532), ("datasets", 2, None)])
-def test_claim_is_one_volume_and_other_claims_keep_their_owner(claim, volumes, group):
+@pytest.mark.parametrize(("claim", "volumes"), [("checkpoints", 1), ("datasets", 2)])
+def test_claim_is_one_volume_and_no_claim_changes_its_owner(claim, volumes):
     given = spec(pod={"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}, storage=CLAIM)
     pod = build(given)["spec"]
     claims = {each["name"]: each["persistentVolumeClaim"] for each in pod["volumes"] if "persistentVolumeClaim" in each}
     assert len(claims) == volumes
-    assert claims[mounts(pod["containers"][0])["/hypersweep/storage"]] == CLAIM
-    assert pod.get("securityContext", {}).get("fsGroup") == group
+    assert claims[mounts(pod["containers"][0])["/hypersweep/storage/sweep-0a1b2c3d"]] == CLAIM
+    assert "securityContext" not in pod
+
+
+def test_every_pod_mounts_only_its_sweeps_folder():
+    given = spec(storage=CLAIM)
+    for pod in (build(given), build(given, "pruner", 0), PodBuilder(SWEEP, given, "agent").reader("read")):
+        (container,) = pod["spec"]["containers"]
+        (mount,) = [each for each in container["volumeMounts"] if each["name"] == "hypersweep-storage"]
+        assert (mount["subPath"], mount["mountPath"]) == (SWEEP.folder, variables(container)["HYPERSWEEP_STORAGE"])
+        assert mount["readOnly"] == pod["metadata"]["name"].endswith("read")
+        assert "initContainers" not in pod["spec"]
+
+
+@pytest.mark.parametrize(
+    ("role", "read_only", "writes"), [("trial", False, True), ("trial", True, False), ("pruner", False, False)]
+)
+def test_templates_own_mount_of_the_claim_is_writable_only_for_a_trial_that_asked(role, read_only, writes):
+    volume = {"name": "data", "persistentVolumeClaim": {**CLAIM, "readOnly": read_only}}
+    given = spec({"volumeMounts": [{"name": "data", "mountPath": "/data"}]}, {"volumes": [volume]}, storage=CLAIM)
+    pod = build(given, role)["spec"]
+    assert [each["persistentVolumeClaim"] for each in pod["volumes"] if "persistentVolumeClaim" in each] == [CLAIM]
+    own = [each for each in pod["containers"][0]["volumeMounts"] if each["name"] == "data"]
+    assert [not each.get("readOnly") for each in own] == [writes, True]
+
+
+def test_agent_is_told_of_every_secret_and_of_nothing_else():
+    key = {"secretKeyRef": {"name": "db", "key": "url", "optional": True}}
+    mixed = [{"configMap": {"name": "settings"}}, {"secret": {"name": "db"}}, {"serviceAccountToken": {"path": "jwt"}}]
+    volumes = {
+        "plain": {"secret": {"secretName": "db"}},
+        "settings": {"configMap": {"name": "settings"}},
+        "projected": {"projected": {"sources": [{"secret": {"name": "db"}}]}},
+        "mixed": {"projected": {"sources": mixed}},
+    }
+    container = {
+        "env": [{"name": "DB", "valueFrom": key}, {"name": "MODE", "valueFrom": {"configMapKeyRef": {"key": "mode"}}}],
+        "envFrom": [{"configMapRef": {"name": "settings"}}, {"prefix": "S3_", "secretRef": {"name": "s3"}}],
+        "volumeMounts": [{"name": name, "mountPath": f"/{name}"} for name in volumes],
+    }
+    given = spec(container, {"volumes": [{"name": name, **source} for name, source in volumes.items()]})
+    pod = build(given)["spec"]
+    (built,) = pod["containers"]
+    assert [each["valueFrom"] for each in built["env"] if each["name"].startswith("HYPERSWEEP_SECRET_")] == [key]
+    assert built["envFrom"][:2] == container["envFrom"]
+    added = [each["secretRef"] for each in built["envFrom"] if each.get("prefix", "").startswith("HYPERSWEEP_SECRET_")]
+    assert added == [{"name": "s3"}]
+    *paths, copy = variables(built)["HYPERSWEEP_MASKED_FOLDERS"].split(":")
+    assert paths == ["/plain", "/projected", "/mixed/jwt"]
+    (volume,) = [each for each in pod["volumes"] if each["name"] == mounts(built)[copy]]
+    assert volume["projected"]["sources"] == [{"secret": {"name": "db"}}]
 
 
 def with_sidecars():
@@ -124,7 +173,7 @@ def test_placeholder_holds_room_on_the_trials_node_and_nothing_else():
 def test_pruner_has_the_trials_credentials_but_no_gpu_or_sidecar():
     pod = build(with_sidecars(), "pruner", 0)["spec"]
     (container,) = pod["containers"]
-    assert (container["envFrom"], container["resources"]["limits"]) == ([{"secretRef": {"name": "s3"}}], {})
+    assert (container["envFrom"][0], container["resources"]["limits"]) == ({"secretRef": {"name": "s3"}}, {})
     assert variables(container)["HYPERSWEEP_STORAGE"] == "s3://b/p/sweep-0a1b2c3d"
     assert not {"initContainers", "livenessProbe"} & {*pod, *container}
 

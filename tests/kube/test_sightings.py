@@ -11,12 +11,13 @@ def exited(code, reason="Error", **more):
     return {"terminated": {"exitCode": code, "reason": reason, "startedAt": "2030-01-01T00:00:00Z", **more}}
 
 
-def seen(state, other=None, **status):
+def seen(state, other=None, given=None, **status):
     metadata = SWEEP.metadata(0) | {"uid": "pod", "resourceVersion": "1"}
     metadata["labels"]["hypersweep.dev/worker"] = "0"
     states = {"trainer": state} | ({"other": other} if other else {})
     containers = [{"name": name, "state": each} for name, each in states.items()]
-    spec = {"nodeName": "node", "containers": [{"name": name} for name in states]}
+    spec = {"nodeName": "node", "containers": [{"name": name, **(given or {})} for name in states]}
+    spec["initContainers"] = [{"name": "fetch", **(given or {})}]
     return sight({"metadata": metadata, "spec": spec, "status": {"containerStatuses": containers, **status}})
 
 
@@ -46,6 +47,18 @@ def test_worker_ends_with_our_container_and_no_other():
     assert seen({"running": {}}, exited(1), phase="Running").ended is None
     outlived = seen(exited(1, message="last lines"), {"running": {"startedAt": "x"}}, phase="Running")
     assert (outlived.ended.message, outlived.stopped) == ("last lines", False)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"envFrom": [{"secretRef": {"name": "db"}}]}, {"env": [{"name": "DB", "valueFrom": {"secretKeyRef": {}}}]}],
+)
+def test_unmasked_message_of_a_container_with_a_secret_is_not_quoted(given):
+    failure = exited(2, message="cannot log in with plum-42\nhypersweep: the operator refused this worker")
+    init = {"phase": "Failed", "initContainerStatuses": [{"name": "fetch", "state": failure}]}
+    assert "plum-42" in seen({}, **init).ended.message
+    for ended in (seen(failure, given=given).ended, seen({}, given=given, **init).ended):
+        assert ("plum-42" in ended.message, "refused this worker" in ended.message, ended.exit_code) == (False, True, 2)
 
 
 def test_silent_pod_is_an_obstacle_only_after_a_while():

@@ -45,17 +45,17 @@ spec:
             - {name: trials, containerPort: 8443}
             - {name: metrics, containerPort: 8080}
           startupProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: metrics, scheme: HTTPS}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 300
           readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
+            httpGet: {path: /readyz, port: metrics, scheme: HTTPS}
             periodSeconds: 1
             timeoutSeconds: 10
             failureThreshold: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: metrics, scheme: HTTPS}
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 6

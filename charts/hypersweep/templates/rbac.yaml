@@ -53,7 +53,7 @@ rules:
     verbs: [patch]
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create]
+    verbs: [get, create]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

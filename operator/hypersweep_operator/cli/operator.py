@@ -19,7 +19,9 @@ def operator(
     host: Annotated[str, typer.Option(help="Where pods reach it. By default, its Service.")] = "",
     bind: Annotated[str | None, typer.Option(help="The address to listen on. By default, all.")] = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="For trials, over HTTPS.")] = 8443,
-    metrics_port: Annotated[int, typer.Option(min=1, max=65535, help="For /metrics, /healthz and /readyz.")] = 8080,
+    metrics_port: Annotated[
+        int, typer.Option(min=1, max=65535, help="For /metrics, /healthz and /readyz, over HTTPS.")
+    ] = 8080,
 ) -> None:
     """Run the operator. The Helm chart does this."""
     import asyncio

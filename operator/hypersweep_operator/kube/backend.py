@@ -16,8 +16,9 @@ from hypersweep_operator.core.records import Why
 from hypersweep_operator.kube import obstacles
 from hypersweep_operator.kube.client import ApiError
 from hypersweep_operator.kube.pod_calls import PodCalls
-from hypersweep_operator.kube.pods import digest
+from hypersweep_operator.kube.pods import agent_digest, digest
 from hypersweep_operator.kube.sightings import Sighting
+from hypersweep_operator.kube.sweep_folder import FolderSetup
 
 # A pod that outlasts its grace period by this much is on a node that does not answer.
 LOST_NODE_SECONDS = 30.0
@@ -35,6 +36,7 @@ class _Slot:
     advanced_at: float = 0.0
     """When the pod was first seen with a node, or running."""
     has_called: bool = False
+    image: str | None = None
     cpu_in_force: float | None = None
     may_exist: bool = False
     """A create went unanswered."""
@@ -51,6 +53,8 @@ class _Slot:
             return None
         if self.pod is None:
             return self.refusal
+        if obstacles.needs_folder_setup(self.pod.obstacle, self.pod.folder_setup):
+            return None
         if self.pod.obstacle is not None or self.pod.node is None or self.has_called:
             return self.pod.obstacle
         return obstacles.of_silence(self.pod.name, time.monotonic() - self.advanced_at, started=self.pod.started)
@@ -83,7 +87,10 @@ class PodBackend:
         return None if pod is None else pod.uid
 
     def heard_from(self, worker: int) -> None:
-        self._slots[worker].has_called = True
+        slot = self._slots[worker]
+        if not slot.has_called and slot.pod is not None and slot.pod.folder_setup != FolderSetup.NONE:
+            self._calls.folder_is_ready()
+        slot.has_called = True
 
     def obstacle(self) -> Why | None:
         """What most needs the user's eye. A placeholder that finds no room is ordinary."""
@@ -92,9 +99,8 @@ class PodBackend:
 
     def want(self, spec: SweepSpec, changed: Mapping[int, WantedWorker | None]) -> None:
         if edited := spec is not self._spec:
-            self._spec, before, self._template = spec, self._template, digest(spec.template)
-            if before not in ("", self._template):
-                self._calls.forget_hardening()
+            self._spec, self._template = spec, digest(spec.template)
+            self._calls.use_template(self._template)
         for id, worker in sorted(changed.items()):
             slot = self._slots.get(id)
             if worker is None:
@@ -128,6 +134,7 @@ class PodBackend:
                 slot.seen_since = time.monotonic()
             if slot.pod is None or (slot.pod.node, slot.pod.started) != (pod.node, pod.started):
                 slot.advanced_at = time.monotonic()
+            self._note_image(slot, pod)
             if pod.obstacle != slot.obstacle:
                 self._changed.set()
             # A runtime that cannot resize reports no limits, and keeps those that the pod began with.
@@ -139,6 +146,7 @@ class PodBackend:
         self._early.pop(pod.uid, None)
         slot = self._slots.get(pod.worker)
         if slot is not None and not slot.gone and (slot.pod is None or slot.pod.uid == pod.uid):
+            self._note_image(slot, pod)
             if pod.ended is not None:
                 self._tell(slot, pod.ended)
             self._vanish(slot)
@@ -234,11 +242,11 @@ class PodBackend:
     def _is_outdated(self, slot: _Slot, pod: Sighting) -> bool:
         if pod.authority != self._calls.authority:
             return True  # It does not trust this operator's certificate.
-        if pod.template == self._template or slot.wanted.role != "trial":
+        if (pod.template, pod.agent) == (self._template, agent_digest()) or slot.wanted.role != "trial":
             return self._calls.learn_from(pod)
         if slot.trials_when_edited is None:
             slot.trials_when_edited = slot.wanted.trials
-        # A reused pod ends with the trials that it had, or the edit would never take effect.
+        # A reused pod ends with the trials that it had, or an edit or an upgrade would never take effect.
         return not pod.started or set(slot.wanted.trials).isdisjoint(slot.trials_when_edited)
 
     def _give_up_if_hopeless(self, slot: _Slot, why: Why) -> None:
@@ -277,6 +285,12 @@ class PodBackend:
             self._observe(observations.WorkerSeen(worker.id, worker.size))
         elif (refusal := refusal or pod.infeasible) is not None:
             self._observe(observations.ResizeRefused(worker.id, refusal))
+
+    def _note_image(self, slot: _Slot, pod: Sighting) -> None:
+        """A tag can move to another image in mid-sweep, and only the pod's status shows that."""
+        if pod.image and pod.image != slot.image and slot.wanted.role == "trial":
+            slot.image = pod.image
+            self._observe(observations.CodeSeen(slot.wanted.id, {"image": pod.image}))
 
     def _tell(self, slot: _Slot, observation: Observation) -> None:
         if observation not in slot.told:

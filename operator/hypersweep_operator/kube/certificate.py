@@ -12,11 +12,13 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from hypersweep_operator.api.base import UserError
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Api, ApiError
 
 _LIFE = timedelta(days=3650)
 _RENEW_BEFORE = timedelta(days=365)
+_ISSUER = "HyperSweep authority"
 _KEYS = ("ca.crt", "tls.crt", "tls.key")
 
 
@@ -35,7 +37,18 @@ class Certificate:
             hosts = parsed.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
         except (ValueError, ssl.SSLError, x509.ExtensionNotFound):
             return False
-        return bool(self.authority) and _subject(host) in hosts and now + _RENEW_BEFORE < parsed.not_valid_after_utc
+        needed_until = now if self.is_foreign else now + _RENEW_BEFORE
+        return bool(self.authority) and _subject(host) in hosts and needed_until < parsed.not_valid_after_utc
+
+    @property
+    def is_foreign(self) -> bool:
+        """Someone else put it there, such as cert-manager or another program whose Secret has the same name."""
+        try:
+            return x509.load_pem_x509_certificate((self.certificate or self.authority).encode()).issuer != _name(
+                _ISSUER
+            )
+        except ValueError:
+            return any((self.authority, self.certificate, self.key))
 
     def server_context(self) -> ssl.SSLContext:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -47,6 +60,7 @@ class Certificate:
 
 
 async def stored_certificate(api: Api, namespace: str, name: str, host: str) -> Certificate:
+    """Raises UserError if the Secret holds another's certificate that is of no use."""
     path = names.path("secrets", namespace, name)
     while True:
         secret, now = await api.get(path), datetime.now(UTC)
@@ -54,6 +68,11 @@ async def stored_certificate(api: Api, namespace: str, name: str, host: str) -> 
         found = Certificate(*(base64.b64decode(data.get(key, "")).decode(errors="replace") for key in _KEYS))
         if found.serves(host, now):
             return found
+        if found.is_foreign:
+            raise UserError(
+                f"The Secret {namespace}/{name} holds a certificate that HyperSweep did not make, and that cannot "
+                f"serve {host}. Give it a valid ca.crt, tls.crt and tls.key for that name, or remove those three keys."
+            )
         new = make_certificate(host, now)
         texts = dict(zip(_KEYS, (new.authority, new.certificate, new.key), strict=True))
         try:
@@ -74,7 +93,7 @@ def make_certificate(host: str, now: datetime) -> Certificate:
         return (
             x509.CertificateBuilder()
             .subject_name(_name(name))
-            .issuer_name(_name("HyperSweep authority"))
+            .issuer_name(_name(_ISSUER))
             .public_key(public)
             .serial_number(x509.random_serial_number())
             .not_valid_before(now - timedelta(days=1))
@@ -85,7 +104,7 @@ def make_certificate(host: str, now: datetime) -> Certificate:
             .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
         )
 
-    authority = begin("HyperSweep authority", signer.public_key(), signs=True)
+    authority = begin(_ISSUER, signer.public_key(), signs=True)
     server = (
         begin("HyperSweep operator", key.public_key(), signs=False)
         .add_extension(x509.SubjectAlternativeName([_subject(host)]), critical=False)

@@ -43,6 +43,11 @@ class JournalReader:
         found = []
         self.last_page = None
         for item in items:
+            # A copy that someone made of a page has its labels, but another name.
+            if item["metadata"]["name"] != self._sweep.child(
+                f"journal-{item['metadata']['labels'].get(names.PAGE_LABEL)}"
+            ):
+                continue
             found.append(page := pages.from_spec(item["spec"]))
             if self.last_page is None or page.page > self.last_page["spec"]["page"]:
                 self.last_page = item

@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import logging
+import re
 import secrets
 import time
 from datetime import UTC, datetime
 
+from hypersweep_operator.api.base import UserError
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Api, ApiError, Json
 
@@ -15,6 +17,7 @@ _RENEW_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
 # The holder stops writing this long before anyone else may start.
 _MARGIN_SECONDS = 1.0
+_IDENTITY = re.compile(r".+_[0-9a-f]{8}")
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +36,7 @@ class Lease:
         self._complaint = ""
 
     async def acquire(self) -> None:
+        """Raises UserError if the Lease is another program's."""
         while not await self._try(taking=True):
             await asyncio.sleep(_RETRY_SECONDS)
 
@@ -64,6 +68,11 @@ class Lease:
         try:
             lease = known or await self._fetch()
             ours = lease["spec"].get("holderIdentity") == self.identity
+            if taking and _is_foreign(lease):
+                raise UserError(
+                    f"The Lease {self._namespace}/{self._name} belongs to another program: "
+                    "install HyperSweep under another release name, or delete that Lease."
+                )
             if not ours and not (taking and self._is_free(lease)):
                 return False
             now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
@@ -102,3 +111,10 @@ class Lease:
         # holder whose clock was ahead.
         age = time.time() - datetime.fromisoformat(spec["renewTime"]).timestamp()
         return bool(max(age, time.monotonic() - self._seen[1]) > spec.get("leaseDurationSeconds", DURATION_SECONDS))
+
+
+def _is_foreign(lease: Json) -> bool:
+    """An operator is known by the form of its identity. The length of the term tells who left a released Lease."""
+    if holder := lease["spec"].get("holderIdentity"):
+        return not _IDENTITY.fullmatch(holder)
+    return bool(lease["spec"].get("leaseDurationSeconds", DURATION_SECONDS) != DURATION_SECONDS)

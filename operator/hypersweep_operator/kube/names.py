@@ -17,6 +17,9 @@ QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 TEMPLATE_ANNOTATION = f"{GROUP}/template"
 AUTHORITY_ANNOTATION = f"{GROUP}/authority"
 HARDENING_ANNOTATION = f"{GROUP}/hardening"
+FOLDER_SETUP_ANNOTATION = f"{GROUP}/folder-setup"
+AGENT_ANNOTATION = f"{GROUP}/agent"
+OPERATOR_ANNOTATION = f"{GROUP}/operator"
 CONTAINER_ANNOTATION = f"{GROUP}/container"
 
 _GROUPS = {
@@ -24,6 +27,7 @@ _GROUPS = {
     "sweepjournals": f"/apis/{API_VERSION}",
     "leases": "/apis/coordination.k8s.io/v1",
     "tokenreviews": "/apis/authentication.k8s.io/v1",
+    "subjectaccessreviews": "/apis/authorization.k8s.io/v1",
 }
 
 
@@ -63,6 +67,9 @@ class SweepRef:
     def child(self, suffix: str | int) -> str:
         """Short enough for a pod's name to be its host name."""
         return f"{self.name[:38].replace('.', '-')}-{self.uid[:8]}-{suffix}"
+
+    def owns(self, body: dict[str, Any]) -> bool:
+        return any(owner["uid"] == self.uid for owner in body["metadata"].get("ownerReferences", ()))
 
     def storage(self, storage: Storage) -> str | None:
         """Where the sweep's files are, as users are told."""

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 
 from hypersweep_operator.core.records import Why
+from hypersweep_operator.kube import sweep_folder
 from hypersweep_operator.kube.client import ApiError, Json
 
 INVALID_TEMPLATE = "InvalidTemplate"
 NO_PYTHON = "NoPython"
+STORAGE_UNWRITABLE = "StorageUnwritable"
 POD_SECURITY = "PodSecurityRefused"
 ROOT_IMAGE = "ImageRunsAsRoot"
 IMAGE_PULL = "ImagePullFailed"
@@ -21,12 +23,13 @@ GATED = "WaitingForAdmission"
 SLOW_START = "SlowStart"
 SILENT = "OperatorUnreachable"
 
-HOPELESS = (INVALID_TEMPLATE, NO_PYTHON)
+HOPELESS = (INVALID_TEMPLATE, NO_PYTHON, STORAGE_UNWRITABLE)
 """Only an edit of the template can mend these."""
 WAITS = (SILENT, SLOW_START, CLAIM_UNBOUND, NODE_REFUSED, UNSCHEDULABLE, QUOTA, GATED)
 """These may pass by themselves."""
 BY_URGENCY = (*HOPELESS, POD_SECURITY, ROOT_IMAGE, IMAGE_PULL, CLAIM_MISSING, BAD_CONTAINER, REFUSED, *WAITS)
 
+_CANNOT_WRITE_EXIT_CODE = 73
 _SLOW_START_SECONDS = 300
 _SILENT_SECONDS = 90
 _PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable")
@@ -48,6 +51,20 @@ def invalid_template(detail: str) -> Why:
     return Why(INVALID_TEMPLATE, f"spec.template does not make a valid pod: {detail}")
 
 
+def storage_unwritable(cause: str) -> Why:
+    return Why(
+        STORAGE_UNWRITABLE,
+        f"The trials' user cannot write in the claim of spec.storage.claimName. {cause} If the volume is for sweeps "
+        "alone, set spec.template.spec.securityContext.fsGroup, for example to 65532: Kubernetes then gives all its "
+        "files to that group. Otherwise set runAsUser or supplementalGroups there to one that may write it.",
+    )
+
+
+def needs_folder_setup(obstacle: Why | None, tried: sweep_folder.FolderSetup) -> bool:
+    """Whether there is a further way to make the sweep's folder writable."""
+    return obstacle is not None and obstacle.reason == STORAGE_UNWRITABLE and tried < max(sweep_folder.FolderSetup)
+
+
 def of_pod(pod: Json, conditions: Mapping[str, Json], state: Json) -> Why | None:
     """`state` is that of our container."""
     spec, status = pod["spec"], pod.get("status", {})
@@ -64,10 +81,14 @@ def of_pod(pod: Json, conditions: Mapping[str, Json], state: Json) -> Why | None
         if "python" in text and ("executable file" in text or "no such file" in text):
             mend = "use an image with Python 3.9 or later on its PATH"
             return Why(NO_PYTHON, f"The image has no Python to run the agent with: {mend}. {text}")
+    if failure.get("exitCode") == _CANNOT_WRITE_EXIT_CODE or _folder_setup_failed(status):
+        return storage_unwritable("HyperSweep could not make a writable folder in it.")
     if (reason := status.get("reason", "")).startswith(("OutOf", "UnexpectedAdmission", "NodeAffinity", "Topology")):
         return Why(NODE_REFUSED, f"The node {spec['nodeName']} refused a pod ({reason}): {status.get('message', '')}")
+    mounts = (mount for container in spec["containers"] for mount in container.get("volumeMounts", ()))
+    storage = [each["name"] for each in mounts if each["mountPath"].startswith(f"{sweep_folder.STORAGE}/")]
     for each in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
-        if why := _waiting(each):
+        if why := _waiting(each, storage):
             return why
     return None
 
@@ -81,6 +102,11 @@ def of_silence(pod: str, seconds: float, *, started: bool) -> Why | None:
     return None
 
 
+def _folder_setup_failed(status: Json) -> bool:
+    ours = (each for each in status.get("initContainerStatuses", ()) if each["name"] == sweep_folder.CONTAINER)
+    return any(each.get("state", {}).get("terminated", {}).get("reason") == "StartError" for each in ours)
+
+
 def _unscheduled(text: str) -> Why:
     if "persistentvolumeclaim" in text and ("not found" in text or "being deleted" in text):
         return Why(CLAIM_MISSING, f"Create the claim in the sweep's namespace: {text}")
@@ -89,13 +115,17 @@ def _unscheduled(text: str) -> Why:
     return Why(UNSCHEDULABLE, f"No node has room for a pod: {text}")
 
 
-def _waiting(container: Json) -> Why | None:
+def _waiting(container: Json, storage: list[str]) -> Why | None:
+    """`storage` names the volume that holds the sweep's folder, if one does."""
     waiting = container.get("state", {}).get("waiting", {})
     reason, text = waiting.get("reason"), waiting.get("message", "")
     if reason in _PULL_ERRORS:
         return Why(IMAGE_PULL, f"Check the image {container.get('image')} and imagePullSecrets: {text}")
     if reason == "CreateContainerConfigError" and "runAsNonRoot" in text:
         return Why(ROOT_IMAGE, f"Set securityContext.runAsUser in spec.template: {text}")
+    # On NFS with root_squash the kubelet itself may not make the sweep's folder.
+    if reason == "CreateContainerConfigError" and "subPath" in text and any(f'"{each}"' in text for each in storage):
+        return storage_unwritable(f"The kubelet says: {text}.")
     if reason in ("CreateContainerConfigError", "CreateContainerError"):
         return Why(BAD_CONTAINER, f"The container {container['name']} cannot be created: {text}")
     return None

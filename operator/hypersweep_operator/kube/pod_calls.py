@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import secrets
 from collections.abc import Callable
 
 from hypersweep_operator.api.spec import SweepSpec
@@ -15,23 +16,25 @@ from hypersweep_operator.kube.names import SweepRef
 from hypersweep_operator.kube.pods import Contact, PodBuilder, agent_config_map, digest
 from hypersweep_operator.kube.sightings import Sighting, sight
 from hypersweep_operator.kube.sizing import resources_at
+from hypersweep_operator.kube.sweep_folder import FolderSetup
 
 
 class PodMaker:
-    """Creates pods with their ConfigMap, and with as much hardening as the namespace has shown that it needs."""
+    """Creates pods with their ConfigMap, and with the hardening and folder set-up that earlier pods needed."""
 
     def __init__(self, api: Api, sweep: SweepRef, authority: str) -> None:
         self._api, self._sweep, self._authority = api, sweep, authority
         self._config_map: str | None = None
         self._making_config_map = asyncio.Lock()
         self.hardening = Hardening.NONE
+        self.folder_setup = FolderSetup.NONE
 
     async def create(self, spec: SweepSpec, build: Callable[[PodBuilder], Json]) -> Json | Why:
         """The pod, or why it was refused. Raises ApiError on a conflict or an unknown outcome."""
         while True:
-            hardening = self.hardening
+            hardening, setup = self.hardening, self.folder_setup
             try:
-                builder = PodBuilder(self._sweep, spec, await self._agent(), hardening)
+                builder = PodBuilder(self._sweep, spec, await self._agent(), hardening, setup)
                 try:
                     pod = build(builder)
                 except (TypeError, AttributeError, LookupError, ValueError, ArithmeticError) as error:
@@ -43,12 +46,19 @@ class PodMaker:
                 if error.status in (409, 429) or not (error.is_refusal or "webhook" in str(error)):
                     raise
                 why = obstacles.of_refusal(error)
+            if setup == FolderSetup.AS_ROOT and why.reason in (obstacles.POD_SECURITY, obstacles.REFUSED):
+                return obstacles.storage_unwritable(
+                    "The volume belongs to another user, and the namespace admits no root container to make a folder."
+                )
             if why.reason != obstacles.POD_SECURITY or hardening != Hardening.NONE:
                 return why
             self.hardening = max(self.hardening, Hardening.RESTRICTED)
 
-    def learn_from(self, obstacle: Why | None, hardening: Hardening) -> bool:
-        """Whether a pod that was made with `hardening`, and met this, would start if it were made again."""
+    def learn_from(self, obstacle: Why | None, hardening: Hardening, setup: FolderSetup) -> bool:
+        """Whether a pod that was made with `hardening` and `setup`, and met this, may start if it is made again."""
+        if obstacles.needs_folder_setup(obstacle, setup):
+            self.folder_setup = max(self.folder_setup, FolderSetup(setup + 1))
+            return True
         if obstacle is None or obstacle.reason != obstacles.ROOT_IMAGE or hardening == Hardening.NON_ROOT_USER:
             return False
         self.hardening = Hardening.NON_ROOT_USER
@@ -58,13 +68,29 @@ class PodMaker:
         async with self._making_config_map:
             if self._config_map is None:
                 body = agent_config_map(self._sweep, self._authority)
-                try:
-                    await self._api.call("POST", names.path("configmaps", self._sweep.namespace), body)
-                except ApiError as error:
-                    if error.status != 409:
-                        raise
+                # Pods run what it holds, so one that merely has the name is left alone.
+                while not await self._ensure(body):
+                    body["metadata"]["name"] = self._sweep.child(f"agent-{secrets.token_hex(5)}")
                 self._config_map = body["metadata"]["name"]
             return self._config_map
+
+    async def _ensure(self, body: Json) -> bool:
+        """Create a ConfigMap. False if its name is taken by one that is not known to be the same."""
+        try:
+            await self._api.call("POST", names.path("configmaps", self._sweep.namespace), body)
+            return True
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        try:
+            found = await self._api.get(names.path("configmaps", self._sweep.namespace, body["metadata"]["name"]))
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return False
+        return self._sweep.owns(found) and all(
+            found.get(key) == body[key] for key in ("immutable", "data", "binaryData")
+        )
 
 
 class PodCalls:
@@ -73,12 +99,19 @@ class PodCalls:
         self._maker = PodMaker(api, sweep, contact.authority)
         self.sweep = sweep
         self.authority = digest(contact.authority)
+        self._template: str | None = None
 
     def learn_from(self, pod: Sighting) -> bool:
-        return self._maker.learn_from(pod.obstacle, pod.hardening)
+        return self._maker.learn_from(pod.obstacle, pod.hardening, pod.folder_setup)
 
-    def forget_hardening(self) -> None:
-        self._maker.hardening = Hardening.NONE
+    def use_template(self, template: str) -> None:
+        """Takes its digest. What the pods of another template needed is forgotten."""
+        if self._template not in (None, template):
+            self._maker.hardening, self._maker.folder_setup = Hardening.NONE, FolderSetup.NONE
+        self._template = template
+
+    def folder_is_ready(self) -> None:
+        self._maker.folder_setup = FolderSetup.NONE
 
     async def all(self, listings: Listings) -> list[Sighting]:
         return [seen for pod in await listings.of(self._api, "pods", self.sweep) if (seen := sight(pod))]
@@ -95,9 +128,11 @@ class PodCalls:
         try:
             made = await self._maker.create(spec, lambda builder: builder.worker(worker, self._contact, node))
         except ApiError as error:
-            if error.status != 409 or (found := await self.find(worker.id)) is None:
+            if error.status != 409:
                 raise
-            return found
+            name = self.sweep.child(worker.id)
+            taken = Why(obstacles.REFUSED, f"A pod that is not this sweep's has the name {name}: delete that pod.")
+            return sight(await self._api.get(self._path(name))) or taken
         if isinstance(made, Why):
             return made
         return sight(made) or Why(obstacles.REFUSED, "An admission webhook removed the pod's labels or its owner.")
@@ -106,7 +141,7 @@ class PodCalls:
         """The pod as it is now, or why its limits cannot change."""
         resources = resources_at(spec, size)
         cpu = {kind: {"cpu": resources[kind]["cpu"]} for kind in ("requests", "limits")}
-        patch = {"spec": {"containers": [{"name": pod.container, "resources": cpu}]}}
+        patch = {"metadata": {"uid": pod.uid}, "spec": {"containers": [{"name": pod.container, "resources": cpu}]}}
         media = "application/strategic-merge-patch+json"
         try:
             return sight(await self._api.call("PATCH", f"{self._path(pod.name)}/resize", patch, media=media)) or pod

@@ -6,19 +6,21 @@ import json
 import re
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cache
 
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.desired import WantedWorker
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Json
-from hypersweep_operator.kube.hardening import USER_ID, Hardening, harden
+from hypersweep_operator.kube.hardening import Hardening, harden
+from hypersweep_operator.kube.masking import point_out_secrets
 from hypersweep_operator.kube.names import SweepRef
 from hypersweep_operator.kube.sizing import resources_at
+from hypersweep_operator.kube.sweep_folder import FolderSetup, folder_mount, setup_container
 from hypersweep_operator.runtime.bundle import agent_zip
 from hypersweep_operator.runtime.endpoint import worker_path
 
 _HOME = "/hypersweep/agent"
-_STORAGE = "/hypersweep/storage"
 AGENT = f"{_HOME}/hypersweep.zip"
 _NODE_LABEL = "kubernetes.io/hostname"
 _LOST_NODE_SECONDS = 120
@@ -39,6 +41,11 @@ class Contact:
 
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+@cache
+def agent_digest() -> str:
+    return digest(agent_zip().hex())
 
 
 def agent_config_map(sweep: SweepRef, authority: str) -> Json:
@@ -67,6 +74,7 @@ class PodBuilder:
     spec: SweepSpec
     config_map: str
     hardening: Hardening = Hardening.NONE
+    folder_setup: FolderSetup = FolderSetup.NONE
 
     def worker(self, worker: WantedWorker, contact: Contact, node: str | None = None) -> Json:
         """`node` is where a placeholder must go."""
@@ -91,7 +99,7 @@ class PodBuilder:
         preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": beside}]}
         pod["spec"].setdefault("affinity", {})["podAffinity"] = preferred
         self._mount_agent(pod["spec"], container, [])
-        self._mount_storage(pod["spec"], container)
+        self._mount_storage(pod["spec"], container, "reader")
         return self._finish(pod)
 
     def _begin(self, suffix: str | int, role: str, size: int) -> tuple[Json, Json]:
@@ -101,6 +109,8 @@ class PodBuilder:
         container.setdefault("name", "trainer")
         if role != "trial":
             container = _strip(pod, container)
+        if role != "placeholder":
+            point_out_secrets(pod, container)
         container["resources"] = resources_at(self.spec, size)
         container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
         pod["restartPolicy"] = "Never"
@@ -113,7 +123,9 @@ class PodBuilder:
             **given.get("annotations", {}),
             names.CONTAINER_ANNOTATION: container["name"],
             names.TEMPLATE_ANNOTATION: digest(self.spec.template),
+            names.AGENT_ANNOTATION: agent_digest(),
             names.HARDENING_ANNOTATION: str(int(self.hardening)),
+            names.FOLDER_SETUP_ANNOTATION: str(int(self.folder_setup)),
         }
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod}, container
 
@@ -126,12 +138,15 @@ class PodBuilder:
         container["args"] = self.spec.command
         token = {"audience": contact.audience, "expirationSeconds": 3600, "path": "token"}
         self._mount_agent(pod, container, [{"serviceAccountToken": token}])
-        self._mount_storage(pod, container)
+        self._mount_storage(pod, container, worker.role)
         _mount(pod, container, "/dev/shm", "hypersweep-shm", {"emptyDir": {"medium": "Memory"}})
+        _point_out_config_maps(container)
         _set(container, "HYPERSWEEP_URL", contact.url + worker_path(self.sweep.uid, worker.id))
         _set(container, "HYPERSWEEP_TOKEN_FILE", f"{_HOME}/token")
         _set(container, "HYPERSWEEP_CA_FILE", f"{_HOME}/ca.crt")
         _set(container, "HYPERSWEEP_GRACE_SECONDS", str(pod.get("terminationGracePeriodSeconds", 30) or 1))
+        if self.spec.workers.reuse or self.spec.resources.per_trial.min < 1:
+            _set(container, "HYPERSWEEP_SHARED_POD", "1")
         _set(container, "HYPERSWEEP_ADDRESS", {"fieldRef": {"fieldPath": "status.podIP"}})
 
     def _hold_room(self, pod: Json, container: Json, node: str | None) -> None:
@@ -151,25 +166,37 @@ class PodBuilder:
         if container.get("securityContext", {}).get("readOnlyRootFilesystem"):
             _mount(pod, container, "/tmp", "hypersweep-tmp", {"emptyDir": {}})
 
-    def _mount_storage(self, pod: Json, container: Json) -> None:
+    def _mount_storage(self, pod: Json, container: Json, role: str) -> None:
         claim = self.spec.storage.claim_name
         if claim is None:
             _set(container, "HYPERSWEEP_STORAGE", (self.sweep.storage(self.spec.storage) or "").replace("$", "$$"))
             return
-        _set(container, "HYPERSWEEP_STORAGE", f"{_STORAGE}/{self.sweep.folder}")
-        volumes = (each for each in pod.get("volumes", ()) if "persistentVolumeClaim" in each)
-        writable = {
-            each["persistentVolumeClaim"]["claimName"]: each["name"]
-            for each in volumes
-            if not each["persistentVolumeClaim"].get("readOnly")
-        }
-        # The kubelet hangs on a pod that has one claim as two volumes.
-        name = writable.pop(claim, "hypersweep-storage")
-        _mount(pod, container, _STORAGE, name, {"persistentVolumeClaim": {"claimName": claim}})
-        # A new volume belongs to root. But fsGroup would also change the owner of every file in the other claims.
-        if not writable and "fsGroup" not in (context := pod.setdefault("securityContext", {})):
-            context["fsGroup"] = context.get("runAsGroup", USER_ID)
-            context.setdefault("fsGroupChangePolicy", "OnRootMismatch")
+        volume, mounts = _claim_volume(pod, claim), container["volumeMounts"]
+        if role != "trial":
+            # The template's own mounts may hold the interpreter, but these pods have nothing to write there.
+            for each in mounts:
+                if each["name"] == volume:
+                    each["readOnly"] = True
+        mounts.append({**folder_mount(volume, self.sweep.folder), "readOnly": role == "reader"})
+        _set(container, "HYPERSWEEP_STORAGE", mounts[-1]["mountPath"])
+        if self.folder_setup != FolderSetup.NONE and role != "reader":
+            setup = setup_container(self.folder_setup, container, interpreter(self.spec), volume, self.sweep.folder)
+            pod.setdefault("initContainers", []).insert(0, {**setup, "resources": resources_at(self.spec, 0)})
+
+
+def _claim_volume(pod: Json, claim: str) -> str:
+    """The name of the pod's volume for a claim. The kubelet hangs on a pod that has one claim as two volumes."""
+    for volume in pod["volumes"]:
+        source = volume.get("persistentVolumeClaim", {})
+        if source.get("claimName") == claim:
+            if source.pop("readOnly", False):
+                for container in (*pod.get("initContainers", ()), *pod["containers"]):
+                    for mount in container.get("volumeMounts", ()):
+                        if mount["name"] == volume["name"]:
+                            mount["readOnly"] = True
+            return str(volume["name"])
+    pod["volumes"].append({"name": "hypersweep-storage", "persistentVolumeClaim": {"claimName": claim}})
+    return "hypersweep-storage"
 
 
 def _strip(pod: Json, container: Json) -> Json:
@@ -184,6 +211,18 @@ def _strip(pod: Json, container: Json) -> Json:
     # A CUDA image that asks for no GPU is otherwise shown them all.
     _set(kept, "NVIDIA_VISIBLE_DEVICES", "void")
     return kept
+
+
+def _point_out_config_maps(container: Json) -> None:
+    """An edit of a ConfigMap changes the experiment but not the sweep, so the agent compares the values from one."""
+    if given := [each["name"] for each in container["env"] if "configMapKeyRef" in (each.get("valueFrom") or {})]:
+        _set(container, "HYPERSWEEP_COMPARED_VARIABLES", ",".join(given))
+    sources = container.get("envFrom") or []
+    sources += [
+        {"prefix": f"HYPERSWEEP_COMPARED_FROM_{number}_", "configMapRef": each["configMapRef"]}
+        for number, each in enumerate(sources)
+        if each.get("configMapRef")
+    ]
 
 
 def _leave_lost_nodes(pod: Json) -> None:

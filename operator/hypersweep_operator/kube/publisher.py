@@ -63,9 +63,9 @@ class Publisher:
         self._unpaid = len(json.dumps(stored, separators=(",", ":")))
         before, self.status = self.status, status
         for kind, reason, message in milestones(before, status):
-            await self._announce(kind, reason, message)
+            await self.announce(kind, reason, message)
 
-    async def _announce(self, kind: str, reason: str, message: str) -> None:
+    async def announce(self, kind: str, reason: str, message: str) -> None:
         now, sweep = time.time(), self._sweep
         if kind == "Warning" and now < self._announced.get(reason, 0) + _EVENT_REPEAT_SECONDS:
             return

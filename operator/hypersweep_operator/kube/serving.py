@@ -21,7 +21,9 @@ from hypersweep_operator.kube.certificate import Certificate, stored_certificate
 from hypersweep_operator.kube.client import Api, ApiError
 from hypersweep_operator.kube.fleet import Fleet
 from hypersweep_operator.kube.lease import Lease
+from hypersweep_operator.kube.metrics_access import MetricsAccess
 from hypersweep_operator.kube.pods import Contact
+from hypersweep_operator.kube.releases import holder_name
 from hypersweep_operator.kube.supervisor import Shared
 from hypersweep_operator.kube.tokens import Tokens
 from hypersweep_operator.kube.watching import watch
@@ -62,6 +64,7 @@ class Operator:
         self._audience = f"{settings.name}.{settings.namespace}.hypersweep.dev"
         self._tokens = Tokens(api.lane(), self._audience)
         self._metrics = Metrics()
+        self._metrics_access = MetricsAccess(api.lane(), settings.namespace, settings.name)
         self._fleet: Fleet | None = None
         self._stop = asyncio.Event()
 
@@ -84,19 +87,24 @@ class Operator:
 
     async def _work(self) -> None:
         settings = self._settings
-        probes = web.Application()
-        probes.router.add_get("/metrics", make_aiohttp_handler(self._metrics.registry))
-        probes.add_routes([web.get("/healthz", _alive), web.get("/readyz", self._ready)])
+        monitoring = web.Application()
+        monitoring.add_routes(
+            [web.get("/metrics", self._scrape), web.get("/healthz", _alive), web.get("/readyz", self._ready)]
+        )
         trials = endpoint.application(self._admit)
         trials.middlewares.append(_note_peer)
-        async with _listening(probes, settings.bind, settings.metrics_port):
-            certificate = await self._certificate()
-            host = f"[{settings.host}]" if ":" in settings.host else settings.host
-            contact = Contact(f"https://{host}:{settings.port}", self._audience, certificate.authority)
-            async with _listening(trials, settings.bind, settings.port, certificate.server_context()):
-                while True:
-                    await self._lease.acquire()
-                    await self._lead(contact)
+        certificate = await self._certificate()
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        contact = Contact(f"https://{host}:{settings.port}", self._audience, certificate.authority)
+        # Callers bring bearer tokens to both ports, so both speak TLS.
+        tls = certificate.server_context()
+        async with (
+            _listening(monitoring, settings.bind, settings.metrics_port, tls),
+            _listening(trials, settings.bind, settings.port, tls),
+        ):
+            while True:
+                await self._lease.acquire()
+                await self._lead(contact)
 
     async def _certificate(self) -> Certificate:
         settings = self._settings
@@ -113,7 +121,7 @@ class Operator:
         shared = Shared(
             self._api.lane(before_writing=self._lease.in_force),
             self._api.lane(before_writing=self._lease.in_force),
-            self._lease.identity,
+            holder_name(self._settings.namespace, self._settings.name, self._lease.identity),
             contact,
             throttle.Throttle(throttle.JOURNAL_BYTES_PER_SECOND),
             throttle.Throttle(throttle.STATUS_BYTES_PER_SECOND),
@@ -146,6 +154,10 @@ class Operator:
         if self._fleet is None:
             raise web.HTTPServiceUnavailable(text="This operator does not hold the Lease.")
         return self._fleet.runner_for(sweep, worker, caller)
+
+    async def _scrape(self, request: web.Request) -> web.StreamResponse:
+        await self._metrics_access.check(request.headers.get("Authorization", ""), request.remote)
+        return await make_aiohttp_handler(self._metrics.registry)(request)
 
     async def _ready(self, request: web.Request) -> web.Response:
         """Only the holder of the Lease is, so that the Service sends trials to it."""
@@ -185,9 +197,7 @@ async def _note_peer(
 
 
 @contextlib.asynccontextmanager
-async def _listening(
-    app: web.Application, bind: str | None, port: int, tls: ssl.SSLContext | None = None
-) -> AsyncIterator[None]:
+async def _listening(app: web.Application, bind: str | None, port: int, tls: ssl.SSLContext) -> AsyncIterator[None]:
     server = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
     await server.setup()
     try:

@@ -2,16 +2,22 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import IntEnum
+from typing import TypeVar
 
 from hypersweep_operator.core.observations import WorkerEnded
 from hypersweep_operator.core.records import Why
 from hypersweep_operator.kube import names, obstacles
 from hypersweep_operator.kube.client import Json
 from hypersweep_operator.kube.hardening import Hardening
+from hypersweep_operator.kube.masking import quotable
 from hypersweep_operator.kube.sizing import amount
+from hypersweep_operator.kube.sweep_folder import FolderSetup
 
 _TAIL = 2000
 _KILLED_FROM_OUTSIDE = (137, 143)
+
+_Level = TypeVar("_Level", bound=IntEnum)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +31,12 @@ class Sighting:
     node: str | None
     container: str
     template: str
+    agent: str
     authority: str
     hardening: Hardening
+    folder_setup: FolderSetup
+    image: str | None
+    """The digest of the image that our container runs, once the kubelet has resolved its tag."""
     queued: bool
     """Kueue manages it."""
     started: bool
@@ -73,14 +83,18 @@ def sight(pod: Json) -> Sighting | None:
         container=container["name"],
         template=notes.get(names.TEMPLATE_ANNOTATION, ""),
         authority=notes.get(names.AUTHORITY_ANNOTATION, ""),
-        hardening={str(int(each)): each for each in Hardening}.get(
-            notes.get(names.HARDENING_ANNOTATION), Hardening.NONE
-        ),
+        agent=notes.get(names.AGENT_ANNOTATION, ""),
+        hardening=_level(Hardening, notes.get(names.HARDENING_ANNOTATION)),
+        folder_setup=_level(FolderSetup, notes.get(names.FOLDER_SETUP_ANNOTATION)),
+        # What comes before the digest names a registry or a mirror, and may differ between nodes.
+        image=ours.get("imageID", "").rpartition("@")[2].rpartition("://")[2] or None,
         queued=names.QUEUE_LABEL in labels or "kueue.x-k8s.io/managed" in labels,
         started=started,
         stopped=all_ended or status.get("phase") in ("Succeeded", "Failed"),
         deleted_by=datetime.fromisoformat(deleted).timestamp() if deleted else None,
-        ended=None if obstacle and obstacle.reason == obstacles.NO_PYTHON else _ending(int(worker), pod, state),
+        ended=None
+        if obstacle and obstacle.reason in obstacles.HOPELESS
+        else _ending(int(worker), pod, container, state),
         obstacle=obstacle,
         asked_cpu=_cpu_limit(container),
         applied_cpu=_cpu_limit(ours),
@@ -88,12 +102,16 @@ def sight(pod: Json) -> Sighting | None:
     )
 
 
+def _level(levels: type[_Level], note: str | None) -> _Level:
+    return next((each for each in levels if str(int(each)) == note), levels(0))
+
+
 def _cpu_limit(container: Json) -> float | None:
     limit = container.get("resources", {}).get("limits", {}).get("cpu")
     return None if limit is None else float(amount(limit))
 
 
-def _ending(worker: int, pod: Json, state: Json) -> WorkerEnded | None:
+def _ending(worker: int, pod: Json, container: Json, state: Json) -> WorkerEnded | None:
     status, exit = pod.get("status", {}), state.get("terminated")
     if exit is None and status.get("phase") not in ("Succeeded", "Failed"):
         return None
@@ -109,18 +127,20 @@ def _ending(worker: int, pod: Json, state: Json) -> WorkerEnded | None:
     if "deletionTimestamp" in pod["metadata"]:
         return WorkerEnded(worker, "interrupted", "Its pod was deleted.")
     if exit is None:
-        return _before_start(worker, status)
-    code, message = exit.get("exitCode", 0), exit.get("message", "")[-_TAIL:]
+        return _before_start(worker, pod["spec"], status)
+    code, message = exit.get("exitCode", 0), quotable(pod["spec"], container, exit.get("message", ""))[-_TAIL:]
     # The agent reports its script's crash itself. It leaves an attempt unreported only when it is made to.
     if code in (0, *_KILLED_FROM_OUTSIDE) or exit.get("reason") in ("Unknown", "ContainerStatusUnknown"):
         return WorkerEnded(worker, "interrupted", status.get("message") or "Its container was stopped.")
     return WorkerEnded(worker, "crashed", message, code)
 
 
-def _before_start(worker: int, status: Json) -> WorkerEnded:
+def _before_start(worker: int, spec: Json, status: Json) -> WorkerEnded:
+    containers = {each["name"]: each for each in spec.get("initContainers", ())}
     for each in status.get("initContainerStatuses", ()):
         exit = each.get("state", {}).get("terminated", {})
         if exit.get("exitCode") and exit.get("reason") != "ContainerStatusUnknown":
-            message = f"The init container {each['name']} failed. {exit.get('message', '')[-_TAIL:]}"
+            said = quotable(spec, containers.get(each["name"], {}), exit.get("message", ""))
+            message = f"The init container {each['name']} failed. {said[-_TAIL:]}"
             return WorkerEnded(worker, "crashed", message.strip(), exit["exitCode"])
     return WorkerEnded(worker, "interrupted", status.get("message") or "The node did not start its pod.")

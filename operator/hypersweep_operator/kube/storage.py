@@ -102,11 +102,13 @@ async def _reader_pod(api: Api, sweep: SweepRef, spec: SweepSpec) -> AsyncIterat
             if obstacle is None:
                 yield made
                 return
-            if not maker.learn_from(obstacle, maker.hardening):
+            if not maker.learn_from(obstacle, maker.hardening, maker.folder_setup):
                 raise _no_pod(obstacle)
         finally:
             with contextlib.suppress(ApiError):
-                await api.call("DELETE", path, {"gracePeriodSeconds": 0})
+                await api.call(
+                    "DELETE", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": made["metadata"]["uid"]}}
+                )
 
 
 async def _wait_until_running(api: Api, path: str) -> Why | None:

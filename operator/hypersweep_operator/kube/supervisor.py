@@ -27,6 +27,7 @@ from hypersweep_operator.kube.names import SweepRef
 from hypersweep_operator.kube.pod_calls import PodCalls
 from hypersweep_operator.kube.pods import Contact
 from hypersweep_operator.kube.publisher import Publisher, status_of
+from hypersweep_operator.kube.releases import NotOurs, check_ours
 from hypersweep_operator.kube.throttle import Throttle
 from hypersweep_operator.runtime.journal_format import UnreadableJournal
 from hypersweep_operator.runtime.metrics import Metrics
@@ -95,6 +96,9 @@ class Supervisor:
                 try:
                     wait = None if status.is_final(self._publisher.status, self._generation) else await self._serve()
                     self.is_at_rest, failures = True, 0
+                except NotOurs as error:
+                    await self._publisher.announce("Warning", "OtherOperator", str(error))
+                    wait = _UNLOADABLE_RETRY_SECONDS
                 except Exception as error:
                     failures = 1 if time.monotonic() - began > _STEADY_SECONDS else failures + 1
                     wait = await self._recover(error, failures)
@@ -138,6 +142,7 @@ class Supervisor:
         journal = PagedJournal(shared.journal_api, self.sweep, shared.journal_throttle, shared.metrics.count_written)
         try:
             await journal.fetch(at_least=max(self._pages, before.journal_pages or 0), listings=shared.listings)
+            check_ours(shared.holder, body, journal.records)
             opened = await self._opened(body, journal)
             runner = await Runner.open(journal, opened, report_interval=shared.crowding.report_interval)
         except UserError as error:

@@ -1,0 +1,67 @@
+"""Asks the API server about bearer tokens, with a cache and a rate limit so that callers cannot flood it."""
+
+import asyncio
+import hashlib
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
+
+from aiohttp import web
+
+from hypersweep_operator.kube import names
+from hypersweep_operator.kube.client import Api, ApiError, Json
+from hypersweep_operator.runtime.endpoint import RateLimit
+
+_REMEMBERED = 65_536
+
+_T = TypeVar("_T")
+_log = logging.getLogger(__name__)
+
+
+async def review_token(api: Api, token: str, audience: str | None = None) -> Json | None:
+    """The user whom a valid token belongs to. With no audience, it must be one that the API server itself accepts."""
+    spec = {"token": token, "audiences": [audience] if audience else []}
+    body = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": spec}
+    status = (await api.call("POST", names.path("tokenreviews"), body))["status"]
+    if not status.get("authenticated") or (audience and audience not in status.get("audiences", ())):
+        return None
+    return dict(status["user"])
+
+
+class Reviews(Generic[_T]):
+    def __init__(self, review: Callable[[str], Awaitable[tuple[_T, float]]], *, per_peer: float, in_all: float) -> None:
+        """`review` gives the verdict on a token, and the seconds to remember it for. The limits are a second's."""
+        self._review = review
+        self._by_peer, self._in_all = RateLimit(per_peer), RateLimit(in_all)
+        self._known: OrderedDict[bytes, tuple[_T, float]] = OrderedDict()
+        self._reviewing: dict[bytes, asyncio.Event] = {}
+        self._complaint = ""
+
+    async def verdict(self, token: str, peer: str | None) -> _T:
+        """Raises the HTTP error to answer with when no review can be had."""
+        key, now = hashlib.sha256(token.encode(errors="replace")).digest(), time.monotonic()
+        # After a restart, both of an agent's connections bring its token at once.
+        if key in self._reviewing:
+            await self._reviewing[key].wait()
+        if key in self._known and self._known[key][1] > now:
+            return self._known[key][0]
+        if not self._by_peer.allows(peer, now) or not self._in_all.allows(None, now):
+            raise web.HTTPTooManyRequests(text="Too many new tokens.", headers={"Retry-After": "1"})
+        reviewed = self._reviewing[key] = asyncio.Event()
+        try:
+            verdict, seconds = await self._review(token)
+        except ApiError as error:
+            if str(error) != self._complaint:
+                _log.warning("Cannot review tokens: %s", error)
+            self._complaint = str(error)
+            raise web.HTTPServiceUnavailable(text="The operator cannot review tokens: see its log.") from None
+        finally:
+            reviewed.set()
+            self._reviewing.pop(key, None)
+        self._known.pop(key, None)
+        self._known[key] = (verdict, now + seconds)
+        while len(self._known) > _REMEMBERED or next(iter(self._known.values()))[1] < now:
+            self._known.popitem(last=False)
+        return verdict
