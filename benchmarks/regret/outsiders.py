@@ -8,7 +8,7 @@ from typing import Any
 from hypersweep_operator.api.parameters import Parameter, Params
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.allocators.base import Allocator
-from hypersweep_operator.core.policies import Policies
+from hypersweep_operator.core.decide.turn import Policies
 from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.schedulers.base import Scheduler, Verdict
 from hypersweep_operator.core.search import Question

@@ -8,6 +8,7 @@ from hypersweep_operator.api.spec import SchedulerName
 from hypersweep_operator.core import observations as seen
 from hypersweep_operator.core import records, summary
 from hypersweep_operator.core.decide import changes
+from hypersweep_operator.core.sweep import as_resolved
 from tests.core.agents import Script
 from tests.core.world import World, spec_of
 
@@ -24,7 +25,7 @@ def toy_then_full(scheduler="none", **sections):
 
 
 def refusal(world, **sections):
-    return changes.refusal(world.state, changes.as_resolved(world.state, spec_of(world.document, **sections)))
+    return changes.refusal(world.state, as_resolved(world.state, spec_of(world.document, **sections)))
 
 
 @pytest.mark.parametrize(

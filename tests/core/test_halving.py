@@ -8,8 +8,9 @@ from random import Random
 import numpy as np
 import pytest
 
-from hypersweep_operator.core import ladder, records, search
 from hypersweep_operator.core import observations as seen
+from hypersweep_operator.core import records, search
+from hypersweep_operator.core.policies import policies_for
 from hypersweep_operator.core.sweep import Sweep
 from tests.core.agents import Script
 from tests.core.test_hypersched import noisy
@@ -18,7 +19,8 @@ from tests.core.world import World, spec_of
 
 def shapes(algorithm, last, factor=3, first=1):
     scheduler = {"algorithm": algorithm, "minSteps": first, "maxSteps": last, "reductionFactor": factor}
-    return ladder.brackets(spec_of(scheduler=scheduler))
+    spec = spec_of(scheduler=scheduler)
+    return policies_for(spec).scheduler.brackets(spec)
 
 
 def hyperband(script=None, *, trials, last=9, total=4, algorithm="hyperband", **sections):

@@ -16,23 +16,23 @@ from tests.core.random_worlds import METHODS, random_world
 SEARCHES = get_args(SearchName)
 
 
-def check(scheduler, policy, search, seed, sample):
-    name, most_trials = f"{scheduler}/{policy}/{search}/{seed}", 14 if seed or sample else 6
-    world = random_world(name, scheduler, policy, search, sample=sample, most_trials=most_trials).run()
+def check(scheduler, policy, search, seed):
+    name = f"{scheduler}/{policy}/{search}/{seed}"
+    world = random_world(name, scheduler, policy, search, sample=True, most_trials=14 if seed else 6).run()
     assert len(world.state.trials) <= world.spec.budget.trials
 
 
 @pytest.mark.parametrize(("scheduler", "policy"), METHODS)
 def test_every_combination_keeps_the_invariants(scheduler, policy):
-    for index, search in enumerate(SEARCHES):
-        check(scheduler, policy, search, 0, sample=METHODS.index((scheduler, policy)) % 28 == 4 * index)
+    for search in SEARCHES:
+        check(scheduler, policy, search, 0)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("scheduler", "policy"), METHODS)
 def test_every_combination_keeps_the_invariants_over_more_seeds(scheduler, policy):
     for search, seed in itertools.product(SEARCHES, range(1, 11)):
-        check(scheduler, policy, search, seed, sample=seed == 1)
+        check(scheduler, policy, search, seed)
 
 
 def test_a_combination_that_makes_no_sense_is_refused_with_the_reason():

@@ -86,7 +86,7 @@ METHODS = [
     ("scheduler", "policy", "trials"),
     [
         (*METHODS[0], 2000),
-        *((*method, 600) for method in METHODS[1:3]),
+        *((*method, 600) for method in (*METHODS[1:3], METHODS[5])),
         *(pytest.param(*method, 10_000, marks=pytest.mark.slow) for method in METHODS),
     ],
 )

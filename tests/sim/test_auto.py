@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from hypersweep_operator.core import records
+from hypersweep_operator.core.planning.records import PlanMade
 from hypersweep_operator.core.replay import replay
 from hypersweep_operator.core.schedulers.auto import AutoScheduler
 from hypersweep_operator.core.search import Evidence, Question, suggest
@@ -45,7 +46,7 @@ def test_the_winners_checkpoint_is_written_by_the_deadline(race):
 
 
 def test_every_decision_gives_its_figures(race):
-    kinds = (records.PlanMade, records.TrialPaused, records.TrialPromoted, records.ResizeDecided)
+    kinds = (PlanMade, records.TrialPaused, records.TrialPromoted, records.ResizeDecided)
     for kind in kinds:
         assert of_kind(race, kind)
     assert all(any(map(str.isdigit, record.why.detail)) for record in of_kind(race, kinds))
@@ -53,7 +54,7 @@ def test_every_decision_gives_its_figures(race):
 
 def test_a_plan_follows_from_the_journal_alone(race):
     for index, record in enumerate(race.journal):
-        if isinstance(record, records.PlanMade):
+        if isinstance(record, PlanMade):
             assert AutoScheduler().plan(replay(race.journal[:index]), record.at) == record
 
 
@@ -88,7 +89,7 @@ def test_it_waits_for_curves_that_begin_as_noise():
         run(workload, scheduler={"algorithm": name, "minSteps": 5, "maxSteps": 200}, **sections)
         for name in ("auto", "asha")
     )
-    assert auto.state.plan.outlook.judged_from == 45
+    assert auto.state.memory.outlook.judged_from == 45
     assert "TooEarlyToJudge" in reasons(auto, records.TrialPromoted) and auto.best > asha.best
 
 
@@ -96,7 +97,7 @@ def test_steps_of_milliseconds_are_not_judged_one_start_at_a_time():
     result = run(
         curves(climbing, 2000, 0.005), Costs(start_seconds=2), scheduler={"maxSteps": 2000}, budget={"trials": 8}
     )
-    assert result.state.plan.outlook.judged_from == 243 and result.state.leader.step == 2000
+    assert result.state.memory.outlook.judged_from == 243 and result.state.leader.step == 2000
 
 
 def test_a_script_that_cannot_save_is_only_ever_stopped():
@@ -180,7 +181,7 @@ def test_exploding_and_diverging_curves_never_win_or_break_a_plan():
         lambda params: Curve(next(hostile, None) or (lambda step: climbing(params["x"], step)), 50, 60), **SHORT
     )
     assert result.state.leader.id >= 12
-    assert all(math.isfinite(plan.bar + sum(plan.outlook.gains)) for plan in of_kind(result, records.PlanMade))
+    assert all(math.isfinite(plan.bar + sum(plan.outlook.gains)) for plan in of_kind(result, PlanMade))
 
 
 def test_the_sampler_ignores_scores_that_are_too_early_to_judge():
@@ -195,4 +196,4 @@ def test_the_sampler_ignores_scores_that_are_too_early_to_judge():
 def test_ten_thousand_trials_take_few_plans():
     sections = {"scheduler": {"maxSteps": 27}, "budget": {"trials": 10_000}, "resources": {"total": 64}}
     result = run(curves(climbing), search={"seed": 1}, **sections)
-    assert result.state.leader.params["x"] > 0.999 and len(of_kind(result, records.PlanMade)) < 200
+    assert result.state.leader.params["x"] > 0.999 and len(of_kind(result, PlanMade)) < 200

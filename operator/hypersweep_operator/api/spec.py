@@ -131,6 +131,11 @@ class Resources(Model):
     placement_timeout: Duration = "60s"
     """How long a growing trial waits for room, and pods of one trial for each other, before giving up."""
 
+    @property
+    def has_policy(self) -> bool:
+        """Whether any policy grows and shrinks trials."""
+        return self.policy != "none"
+
 
 class Failures(Model):
     """How much crashing is tolerated. Evictions, preemptions and lost nodes are not failures."""

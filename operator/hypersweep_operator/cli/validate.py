@@ -56,9 +56,9 @@ def _plan(spec: "SweepSpec") -> Iterator[tuple[str, str]]:
 
 
 def _rungs(spec: "SweepSpec") -> Iterator[tuple[str, str]]:
-    from hypersweep_operator.core.ladder import brackets
+    from hypersweep_operator.core.policies import policies_for
 
-    for number, shape in enumerate(brackets(spec), 1):
+    for number, shape in enumerate(policies_for(spec).scheduler.brackets(spec), 1):
         if shape.trials is not None:
             rounds = zip(shape.trials, shape.steps, strict=True)
             yield f"Bracket {number}", ", then ".join(f"{trials:,} to step {step}" for trials, step in rounds)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hypersweep_operator.api.wording import plain
 from hypersweep_operator.client.source import Snapshot
 from hypersweep_operator.core import records
+from hypersweep_operator.core.planning.records import PlanMade
 from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.state import SweepState
 
@@ -62,7 +63,7 @@ def _plans(snapshot: Snapshot, id: int) -> Iterator[Event]:
     """The plans that changed the trial's part. Those between only repeat it."""
     state, size = snapshot.started(), None
     for plan in snapshot.records:
-        if not isinstance(plan, records.PlanMade):
+        if not isinstance(plan, PlanMade):
             continue
         part = next((each for each in plan.finalists if each.trial == id), None)
         seconds = plan.at - state.started_at

@@ -4,9 +4,6 @@ import math
 from bisect import bisect_left, insort
 from dataclasses import dataclass, field
 
-from hypersweep_operator.api import limits
-from hypersweep_operator.api.spec import SweepSpec
-
 Entry = tuple[float, int]
 """A negated score and a trial, so that the best sorts first and ties go to the older trial."""
 
@@ -19,33 +16,8 @@ class Shape:
     """Its rungs. The last is maxSteps, where there is one."""
     trials: tuple[int, ...] | None = None
     """In a synchronous bracket, how many trials reach each rung."""
-
-
-def brackets(spec: SweepSpec) -> tuple[Shape, ...]:
-    """The shapes that a sweep's brackets cycle through."""
-    scheduler = spec.scheduler
-    first, last, factor = scheduler.min_steps, scheduler.max_steps, scheduler.reduction_factor
-    if scheduler.algorithm in ("hyperband", "bohb") and last is not None:
-        return _hyperband(first, last, factor)
-    steps = []
-    step = first
-    while scheduler.algorithm != "none" and step < (last or limits.STEPS):
-        steps.append(step)
-        step = step + max(1, step // 10) if scheduler.algorithm == "median" else step * factor
-    return (Shape((*steps, last) if last else tuple(steps)),)
-
-
-def _hyperband(first: int, last: int, factor: int) -> tuple[Shape, ...]:
-    # Counted in integers: log(243) / log(3) is just under 5.
-    most = 0
-    while first * factor ** (most + 1) <= last:
-        most += 1
-    shapes = []
-    for cuts in range(most, -1, -1):
-        started = -(-(most + 1) * factor**cuts // (cuts + 1))
-        steps = tuple(round(last / factor ** (cuts - rung)) for rung in range(cuts + 1))
-        shapes.append(Shape(steps, tuple(started // factor**rung for rung in range(cuts + 1))))
-    return tuple(shapes)
+    compares_means: bool = False
+    """A trial's score at a rung is the mean of its values so far, and not its latest."""
 
 
 @dataclass(slots=True)

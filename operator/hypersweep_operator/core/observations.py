@@ -51,6 +51,8 @@ class Aborted:
 class Suggested:
     trial: int
     params: Params
+    failure: Why | None = None
+    """Why the parameters are a random draw, if the sampler raised."""
 
 
 @dataclass(frozen=True, slots=True)

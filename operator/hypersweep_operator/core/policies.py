@@ -1,6 +1,6 @@
 """From the names in a manifest to the policies that they stand for."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.allocators import shares
@@ -9,6 +9,7 @@ from hypersweep_operator.core.allocators.base import Allocator
 from hypersweep_operator.core.allocators.fluid import Fluid
 from hypersweep_operator.core.allocators.hypersched import HyperSchedAllocator
 from hypersweep_operator.core.allocators.idle import IdleFiller
+from hypersweep_operator.core.decide.turn import Policies
 from hypersweep_operator.core.schedulers.asha import Asha
 from hypersweep_operator.core.schedulers.asha_stop import StoppingAsha
 from hypersweep_operator.core.schedulers.auto import AutoScheduler
@@ -16,12 +17,18 @@ from hypersweep_operator.core.schedulers.base import Scheduler
 from hypersweep_operator.core.schedulers.hyperband import Hyperband
 from hypersweep_operator.core.schedulers.hypersched import Ablation, HyperSched
 from hypersweep_operator.core.schedulers.median import Median
+from hypersweep_operator.core.schedulers.none import NoStopping
 
-
-@dataclass(frozen=True, slots=True)
-class Policies:
-    scheduler: Scheduler
-    allocator: Allocator
+SCHEDULERS: dict[str, Callable[[SweepSpec, Ablation], Scheduler]] = {
+    "auto": lambda *_: AutoScheduler(),
+    "asha": lambda *_: Asha(),
+    "asha-stop": lambda *_: StoppingAsha(),
+    "hyperband": lambda spec, _: Hyperband(fluid=spec.resources.policy == "fluid"),
+    "bohb": lambda spec, _: Hyperband(fluid=spec.resources.policy == "fluid"),
+    "hypersched": lambda _, ablation: HyperSched(ablation),
+    "median": lambda *_: Median(),
+    "none": lambda *_: NoStopping(),
+}
 
 
 def resolve(spec: SweepSpec, *, seed: int, reuse: bool) -> SweepSpec:
@@ -40,25 +47,7 @@ def resolve(spec: SweepSpec, *, seed: int, reuse: bool) -> SweepSpec:
 
 def policies_for(spec: SweepSpec, ablation: Ablation | None = None) -> Policies:
     ablation = ablation or Ablation()
-    return Policies(_scheduler(spec, ablation), _allocator(spec, ablation))
-
-
-def _scheduler(spec: SweepSpec, ablation: Ablation) -> Scheduler:
-    match spec.scheduler.algorithm:
-        case "auto":
-            return AutoScheduler()
-        case "asha":
-            return Asha()
-        case "asha-stop":
-            return StoppingAsha()
-        case "hyperband" | "bohb":
-            return Hyperband(fluid=spec.resources.policy == "fluid")
-        case "hypersched":
-            return HyperSched(ablation)
-        case "median":
-            return Median()
-        case "none":
-            return Scheduler()
+    return Policies(SCHEDULERS[spec.scheduler.algorithm](spec, ablation), _allocator(spec, ablation))
 
 
 def _allocator(spec: SweepSpec, ablation: Ablation) -> Allocator:

@@ -19,7 +19,7 @@ def largest(resources: Resources) -> float:
 
 
 def is_elastic(resources: Resources) -> bool:
-    return resources.policy != "none" and largest(resources) > smallest(resources)
+    return resources.has_policy and largest(resources) > smallest(resources)
 
 
 def is_allowed(resources: Resources, size: float) -> bool:

@@ -6,15 +6,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
+from hypersweep_operator.api import limits
 from hypersweep_operator.api.base import seconds
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.ladder import Bracket, Entry, Rung, Shape
 from hypersweep_operator.core.records import (
     Cause,
+    CleanUpFailed,
     ExperimentChanged,
     Order,
-    PlanMade,
+    PolicyRecord,
     Role,
     SweepEnding,
     SweepFinished,
@@ -102,6 +104,10 @@ class Fold:
     metrics: dict[int, Metrics] = field(default_factory=dict)
     """By step, the other metrics of the steps that set the trial's score or still may."""
     has_output: bool = False
+    furthest_step: int = 0
+    interruptions: int = 0
+    """How many attempts in a row were interrupted before they saved or got past `furthest_step`."""
+    interrupted_at: float = 0.0
 
     @property
     def step(self) -> int:
@@ -126,6 +132,8 @@ class Trial:
     scores: list[float] = field(default_factory=list)
     rung_scores: list[float] = field(default_factory=list)
     paused_rung: int | None = None
+    left_revision: int = 0
+    """The revision at which it last stopped running."""
     score: float | None = None
     score_step: int = 0
     metrics: Metrics = field(default_factory=dict)
@@ -204,7 +212,7 @@ class SweepState:
     updated_at: float
     shapes: tuple[Shape, ...]
     timings: Timings
-    trial_limit: int
+    configurations: int | None
     revision: int = 1
     """The number of records applied."""
     holder: str = ""
@@ -212,13 +220,18 @@ class SweepState:
     clock: Meter = field(default_factory=Meter)
     spent: Meter = field(default_factory=Meter)
     closed: Why | None = None
-    plan: PlanMade | None = None
-    plan_due: float = 0.0
-    """Brought forward when a finalist ends, or nothing is left running."""
+    memory: PolicyRecord | None = None
+    """The scheduler's latest record. An edit of the spec clears it."""
+    memory_revision: int = 0
+    idle_revision: int = 0
+    """The revision at which the sweep last had no running trial left."""
     ending: SweepEnding | None = None
     finished: SweepFinished | None = None
     edited_since_ending: bool = False
     pruned: bool = True
+    failed_clean_ups: list[CleanUpFailed] = field(default_factory=list)
+    """Those since the sweep began to end."""
+    sampler_failure: Why | None = None
     first_watched_trial: int = 0
     """A sweep fails if a run of its trials do. After a repair, it counts from here."""
     first_counted_trial: int = 0
@@ -299,6 +312,17 @@ class SweepState:
         """Whether any trial that could win has trained."""
         folds = (fold for trial in self.active.values() for fold in trial.folds)
         return bool(self.leaderboard) or any(fold.steps or fold.checkpoints for fold in folds)
+
+    @property
+    def trial_limit(self) -> int:
+        """The configurations of excluded trials are tried again, as far as the budget goes."""
+        whole_space = self.first_counted_trial + (self.configurations or limits.TRIALS)
+        return min(self.spec.budget.trials or limits.TRIALS, whole_space)
+
+    @property
+    def tries_everything(self) -> bool:
+        """Whether the sweep is going to try each configuration of its space once."""
+        return self.configurations is not None and self.trial_limit >= self.first_counted_trial + self.configurations
 
     @property
     def trials_left(self) -> int:

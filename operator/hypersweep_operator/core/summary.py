@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from hypersweep_operator.api import status
 from hypersweep_operator.api.parameters import Params
-from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.records import Reason, Why
 from hypersweep_operator.core.state import Attempt, Metrics, SweepState, Trial
 from hypersweep_operator.core.winner import Result, trial_folder, winner
 
@@ -19,7 +19,7 @@ _CAUSES = {
     "noMetric": "NoMetric",
 }
 _EXCLUDED = Why("Excluded", "It ran before the experiment changed, so it cannot win.")
-_FOR_THE_SWEEP = ("Resized", "PoolLowered", "Suspended", "SweepEnded")
+_FOR_THE_SWEEP = (Reason.RESIZED, Reason.POOL_LOWERED, Reason.SUSPENDED, Reason.SWEEP_ENDED)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from hypersweep_operator.core import observations, records
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core import observations, records, search
 from hypersweep_operator.core.decide import (
     admission,
     attempts,
@@ -14,9 +15,9 @@ from hypersweep_operator.core.decide import (
     resizing,
     workers,
 )
-from hypersweep_operator.core.decide.turn import Turn
+from hypersweep_operator.core.decide.turn import Policies, Turn
 from hypersweep_operator.core.observations import Observation
-from hypersweep_operator.core.policies import Policies, policies_for, resolve
+from hypersweep_operator.core.policies import policies_for, resolve
 from hypersweep_operator.core.records import Record
 from hypersweep_operator.core.replay import replay
 from hypersweep_operator.core.search.question import Evidence, Question
@@ -47,7 +48,8 @@ class Sweep:
         new: list[Record] = []
         if not past:
             spec = resolve(opened.spec, seed=opened.seed, reuse=opened.reuse)
-            new.append(records.SweepStarted(now, opened.name, spec.to_json()))
+            brackets = policies_for(spec).scheduler.brackets(spec)
+            new.append(records.SweepStarted(now, opened.name, spec.to_json(), brackets, search.trial_limit(spec)))
             new += [
                 records.EarlierTrialAdded(now, each.params, each.steps, each.values, each.completed)
                 for each in opened.earlier
@@ -84,7 +86,7 @@ class Sweep:
             rung.step for bracket in state.brackets[: len(state.shapes)] for rung in bracket.rungs if rung.entries
         }
         evidence_so_far = tuple(self._evidence.values())
-        rungs, judged_from = tuple(sorted(reached)), state.plan.outlook.judged_from if state.plan else 0
+        rungs, judged_from = tuple(sorted(reached)), self.policies.scheduler.judged_from(state)
         return Question(state.spec, trial, evidence_so_far, state.earlier, rungs, state.seconds_left(now), judged_from)
 
     def next_alarm(self, now: float) -> float | None:
@@ -96,10 +98,21 @@ class Sweep:
             times.append(None if left is None else now + left)
             times.append(now + affordable / state.spent.rate if affordable and state.spent.rate else None)
             times += [state.grow_after, state.size_cap_ends]
+            times += [
+                placement.restart_due(fold)
+                for trial in state.active.values()
+                for fold in trial.folds
+                if fold.interruptions
+            ]
             for attempt in state.live_attempts.values():
                 times += [placement.placement_due(state, attempt), resizing.resize_due(state, attempt)]
                 times.append(failures.timeout_due(state, state.trials[attempt.trial], now))
         return min((time for time in times if time is not None and time > now), default=None)
+
+
+def as_resolved(state: SweepState, spec: SweepSpec) -> SweepSpec:
+    """An edited spec, with what it leaves open filled in as the sweep has it."""
+    return resolve(spec, seed=state.spec.search.seed or 0, reuse=bool(state.spec.workers.reuse))
 
 
 def _observe(turn: Turn, observation: Observation) -> None:
@@ -109,9 +122,11 @@ def _observe(turn: Turn, observation: Observation) -> None:
             attempts.take_event(turn, observation)
         case observations.Suggested():
             if observation.trial in state.unsampled:
+                if observation.failure is not None:
+                    turn.emit(records.SamplerFailed(turn.now, observation.trial, observation.failure))
                 turn.emit(records.ParamsChosen(turn.now, observation.trial, observation.params))
         case observations.SpecSeen():
-            changes.take_edit(turn, observation.spec)
+            changes.take_edit(turn, as_resolved(state, observation.spec))
         case observations.CodeSeen():
             changes.take_code(turn, observation)
         case observations.Aborted():

@@ -1,6 +1,6 @@
 """The journal as text: one JSON line for each commit, so that a torn write loses a whole commit or nothing.
 
-A commit is a list of records, each with its class's name in `type`. A line `{"format": N}` comes before the first
+A commit is a list of records, each with its stored name in `type`. A line `{"format": N}` comes before the first
 commit of each process that has held the sweep.
 """
 
@@ -12,12 +12,11 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from hypersweep_operator.api.base import UserError
-from hypersweep_operator.core import records
+from hypersweep_operator.core import policies, records  # noqa: F401  Policies define records of their own.
 from hypersweep_operator.core.records import Record
+from hypersweep_operator.runtime import journal_format_1
 
 FORMAT = 2
-
-_TYPES = {name: kind for name, kind in vars(records).items() if isinstance(kind, type) and issubclass(kind, Record)}
 
 
 class UnreadableJournal(UserError):
@@ -26,7 +25,7 @@ class UnreadableJournal(UserError):
 
 @cache
 def _adapter(name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_TYPES[name])
+    return TypeAdapter({stored: kind for kind, stored in records.STORED_NAMES.items()}[name])
 
 
 def encode(commit: Sequence[Record]) -> str:
@@ -37,7 +36,7 @@ def encode(commit: Sequence[Record]) -> str:
 
 
 def _fields(record: Record) -> dict[str, Any]:
-    name = type(record).__name__
+    name = records.STORED_NAMES[type(record)]
     return {"type": name, **_adapter(name).dump_python(record, mode="json", exclude_defaults=True)}
 
 
@@ -49,11 +48,16 @@ def decode(text: str) -> Iterator[Record]:
             if isinstance(commit, dict):
                 _check_format(commit["format"])
             else:
-                yield from [_adapter(fields.pop("type")).validate_python(fields) for fields in commit]
+                yield from [_record(fields) for fields in commit]
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise UnreadableJournal(
                 f"Line {number} of the journal is damaged. Restore the journal from a backup, or start a new sweep."
             ) from None
+
+
+def _record(fields: dict[str, Any]) -> Record:
+    record: Record = _adapter(fields["type"]).validate_python(journal_format_1.upgraded(fields))
+    return record
 
 
 def _check_format(version: int) -> None:

@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 
 from hypersweep_operator.api.status import SweepStatus
 from hypersweep_operator.core import records
+from hypersweep_operator.core.records import Reason
 from hypersweep_operator.runtime.runner import Commit
 
 # Prometheus gives `namespace` to the pod that it scrapes.
@@ -37,7 +38,7 @@ class SweepMeasures:
             if isinstance(record, records.AttemptStarted):
                 earlier = (each for each in reversed(commit.state.trials[record.trial].attempts) if each.started)
                 last = next((each for each in earlier if each.id < record.attempt), None)
-                if last and last.ended_at and last.ordered_why and last.ordered_why.reason == "Resized":
+                if last and last.ended_at and last.ordered_why and last.ordered_why.reason == Reason.RESIZED:
                     self.restarts += 1
                     self.downtime += record.at - last.ended_at
 

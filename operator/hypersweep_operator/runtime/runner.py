@@ -16,7 +16,7 @@ from hypersweep_operator.core.decide import changes
 from hypersweep_operator.core.observations import Observation, Opened, SpecSeen
 from hypersweep_operator.core.records import Record
 from hypersweep_operator.core.state import SweepState
-from hypersweep_operator.core.sweep import Sweep
+from hypersweep_operator.core.sweep import Sweep, as_resolved
 from hypersweep_operator.runtime import suggestions
 from hypersweep_operator.runtime.board import Board
 from hypersweep_operator.runtime.ports import Backend, Journal
@@ -65,7 +65,7 @@ class Runner:
         """Raises ManifestError if a field changed that cannot, or that needs spec.earlierResults."""
         state = self._sweep.state
         spec = with_values_of(state.spec, spec)
-        resolved = changes.as_resolved(state, spec)
+        resolved = as_resolved(state, spec)
         check_change(state.spec, resolved)
         if refused := changes.refusal(state, resolved):
             raise ManifestError(refused)
@@ -106,10 +106,13 @@ class Runner:
             return view(self._sweep.state)
 
     async def run(self, backend: Backend) -> None:
-        """Until cancelled, or until the journal raises. A finished sweep is kept, as an edit may reopen it."""
+        """Until cancelled, or until the journal or sampling raises. A finished sweep stays, as an edit may reopen it."""
         sampling = asyncio.create_task(self._sample())
+        sampling.add_done_callback(lambda _: self._wake.set())
         try:
             while True:
+                if sampling.done():
+                    sampling.result()
                 self._wake.clear()
                 async with self._settled:
                     await self._turn(backend)

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.core.observations import Suggested
+from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.search import Evidence, Question, suggest
 
 INSTANT_SEARCHES = ("random", "grid")
@@ -16,16 +16,21 @@ _log = logging.getLogger(__name__)
 def answers(question: Question, trials: Iterable[int]) -> Iterator[Suggested]:
     """Parameters for several trials. Each is chosen knowing that those before it are about to run."""
     for trial in trials:
-        params = _suggest(replace(question, trial=trial))
-        yield Suggested(trial, params)
-        question = replace(question, evidence=(*question.evidence, Evidence(trial, params, "running")))
+        answer = _suggest(replace(question, trial=trial))
+        yield answer
+        question = replace(question, evidence=(*question.evidence, Evidence(trial, answer.params, "running")))
 
 
-def _suggest(question: Question) -> Params:
+def _suggest(question: Question) -> Suggested:
     try:
-        return suggest(question)
-    except Exception:
+        return Suggested(question.trial, suggest(question))
+    except Exception as error:
         # Models fail on odd data in ways of their own, and the GPUs should not wait for that.
-        _log.exception("The sampler failed, so trial %d is drawn at random.", question.trial)
+        _log.exception("The sampler failed for trial %d.", question.trial)
+        detail = (
+            f"The {question.spec.search.algorithm} sampler failed, so trial {question.trial} was drawn at random. "
+            f"{type(error).__name__}: {str(error)[:500]}"
+        )
         search = question.spec.search.model_copy(update={"algorithm": "random"})
-        return suggest(replace(question, spec=question.spec.model_copy(update={"search": search})))
+        params = suggest(replace(question, spec=question.spec.model_copy(update={"search": search})))
+        return Suggested(question.trial, params, Why("SamplerFailed", detail))

@@ -10,8 +10,8 @@ from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core import observations, records
 from hypersweep_operator.core.decide.placement import is_deliverable
+from hypersweep_operator.core.decide.turn import Policies
 from hypersweep_operator.core.observations import Observation
-from hypersweep_operator.core.policies import Policies
 from hypersweep_operator.core.search import Question, suggest
 from hypersweep_operator.core.state import SweepState
 from hypersweep_operator.core.sweep import Sweep

@@ -7,6 +7,7 @@ import numpy as np
 
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.core.records import Reason
 from hypersweep_operator.core.search.space import space_of
 from hypersweep_operator.core.state import DIVERGED, Attempt, SweepState, Trial
 from hypersweep_operator.sim.workload import Costs, Curve, Workload
@@ -14,7 +15,7 @@ from hypersweep_operator.sim.workload import Costs, Curve, Workload
 
 def last_step(state: SweepState) -> int:
     furthest = max(_reported(state), key=lambda trial: trial.step)
-    ended_itself = furthest.why is not None and furthest.why.reason == "ScriptEnded"
+    ended_itself = furthest.why is not None and furthest.why.reason == Reason.SCRIPT_ENDED
     return furthest.step if ended_itself else state.spec.scheduler.max_steps or furthest.step
 
 

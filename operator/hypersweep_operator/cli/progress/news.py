@@ -68,6 +68,8 @@ class News:
             case records.AttemptWarned() if record.why.reason not in self._warned:
                 self._warned.add(record.why.reason)
                 return "trouble", f"Trial {record.trial} warns: {record.why.detail}"
+            case records.SamplerFailed() | records.CleanUpFailed():
+                return "trouble", record.why.detail
             case records.AdmissionsClosed():
                 return "sweep", f"No more trials will start. {record.why.detail}"
             case records.ExperimentChanged() | records.ResultsExcluded():

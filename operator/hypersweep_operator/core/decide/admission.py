@@ -11,7 +11,7 @@ from hypersweep_operator.core import records, sizes
 from hypersweep_operator.core.allocators.base import Room, can_resize
 from hypersweep_operator.core.decide import last_standing
 from hypersweep_operator.core.decide.turn import Turn
-from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.records import Reason, Why
 from hypersweep_operator.core.schedulers.base import Resume, Work
 from hypersweep_operator.core.state import Attempt, SweepState, Trial
 
@@ -96,7 +96,7 @@ def fit_into_pool(turn: Turn) -> None:
     overdrawn = state.in_use > resources.total
     if excess <= sizes.SLACK and not overdrawn and all(trial.size <= most for trial in state.active.values()):
         return
-    why = Why("PoolLowered", f"The pool is {resources.total}, and a trial may have {most:g}.")
+    why = Why(Reason.POOL_LOWERED, f"The pool is {resources.total}, and a trial may have {most:g}.")
     worst_first = sorted(state.active.values(), key=_promise)
     for trial in worst_first:
         size = sizes.fit(resources, trial.size - max(excess, 0))

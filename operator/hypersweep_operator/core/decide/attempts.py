@@ -3,10 +3,11 @@
 from hypersweep_operator.core import observations, records
 from hypersweep_operator.core.decide import reports
 from hypersweep_operator.core.decide.turn import Turn
-from hypersweep_operator.core.records import Cause, Why
+from hypersweep_operator.core.records import Cause, Reason, Why
 from hypersweep_operator.core.state import Attempt
 
 _MOST_WARNINGS = 8
+_MOST_INTERRUPTIONS = 20
 
 
 def take_event(turn: Turn, event: observations.AttemptEvent) -> None:
@@ -115,7 +116,7 @@ def end_attempt(
             turn.release(worker)
     if cause == "completed":
         step_before, rungs_before = trial.step, len(trial.rung_scores)
-        reports.complete_fold(turn, trial, fold, Why("ScriptEnded", f"The script ended after step {fold.step}."))
+        reports.complete_fold(turn, trial, fold, Why(Reason.SCRIPT_ENDED, f"The script ended after step {fold.step}."))
         if trial.step > step_before:
             reports.judge(turn, trial, rungs_before)
     elif (
@@ -132,6 +133,9 @@ def _failure(turn: Turn, attempt: Attempt) -> Why | None:
     """The same parameters would run out of memory, or omit the metric, again; a crash may pass."""
     if attempt.cause == "outOfMemory":
         return Why("OutOfMemory", f"It ran out of memory. {attempt.message}".strip())
+    if turn.state.trials[attempt.trial].folds[attempt.fold].interruptions >= _MOST_INTERRUPTIONS:
+        detail = f"It was interrupted {_MOST_INTERRUPTIONS} times in a row, and got no further."
+        return Why("InterruptedTooOften", f"{detail}\n{attempt.message}".strip())
     if attempt.cause == "noMetric":
         return Why("NoMetric", attempt.message)
     if attempt.cause == "crashed" and turn.state.trials[attempt.trial].crashes > turn.state.spec.failures.retries:

@@ -8,7 +8,6 @@ from hypersweep_operator.api.wording import plain
 from hypersweep_operator.core import observations, records
 from hypersweep_operator.core.decide.attempts import end_attempt
 from hypersweep_operator.core.decide.turn import Turn
-from hypersweep_operator.core.policies import resolve
 from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.state import Attempt, SweepState
 
@@ -16,11 +15,6 @@ _MEND = (
     "so earlier and later scores may not be comparable. Undo the change, or set spec.earlierResults: "
     "exclude lets only later trials win, and keep ranks all trials together."
 )
-
-
-def as_resolved(state: SweepState, spec: SweepSpec) -> SweepSpec:
-    """An edited spec, with what it leaves open filled in as the sweep has it."""
-    return resolve(spec, seed=state.spec.search.seed or 0, reuse=bool(state.spec.workers.reuse))
 
 
 def refusal(state: SweepState, spec: SweepSpec) -> str | None:
@@ -32,9 +26,8 @@ def refusal(state: SweepState, spec: SweepSpec) -> str | None:
     return f"This edit changes {' and '.join(changed)} after trials have trained, {_MEND}"
 
 
-def take_edit(turn: Turn, edited: SweepSpec) -> None:
+def take_edit(turn: Turn, spec: SweepSpec) -> None:
     state = turn.state
-    spec = as_resolved(state, edited)
     if spec.to_json() == state.spec.to_json():
         return
     if refused := refusal(state, spec):

@@ -110,9 +110,9 @@ def _is_unlikely(state: SweepState, run: Sequence[Trial]) -> bool:
 
 
 def _parameters_explain(state: SweepState, run: Sequence[Trial]) -> bool:
-    """Whether the run may be one bad corner of the space, such as the first batch size of a grid."""
+    """Whether the run may be one bad corner of the space, such as the first batch size of several."""
     if all(trial.attempts[-1].cause == "outOfMemory" for trial in run):
-        return state.spec.search.algorithm == "grid" or len(run) < _LONG_RUN
+        return state.tries_everything or len(run) < _LONG_RUN
     if state.leader is None and len(run) >= _LONG_RUN:
         return False
     shared = set.intersection(*(_searched_values(state, trial) for trial in run))

@@ -76,8 +76,8 @@ def _are_no_coincidence(state: SweepState, trials: Sequence[Trial]) -> bool:
         return False
     if sum(len(set(trial.scores)) >= 3 for trial in trials) >= _EQUAL_CURVES:
         return True
-    # Flat curves may be a plateau, such as guessing or a perfect score, and a grid crosses one point by point.
-    return len(trials) >= _EQUAL_SCORES and state.outcomes["completed"] > 0 and state.spec.search.algorithm != "grid"
+    # Flat curves may be a plateau, such as guessing or a perfect score, which an ordered search crosses slowly.
+    return len(trials) >= _EQUAL_SCORES and state.outcomes["completed"] > 0 and not state.tries_everything
 
 
 def _results(state: SweepState) -> list[Trial]:

@@ -1,15 +1,18 @@
 """When a sweep is suspended, ends, and begins again."""
 
+from hypersweep_operator.api.backoff import Backoff
 from hypersweep_operator.core import records
 from hypersweep_operator.core.decide import failures, halts
 from hypersweep_operator.core.decide.placement import request_worker
 from hypersweep_operator.core.decide.pruning import best_trials
 from hypersweep_operator.core.decide.turn import Turn
-from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.records import Reason, Why
 from hypersweep_operator.core.state import SweepState, Trial
 from hypersweep_operator.core.winner import must_save_first, winner
 
 PRUNER_SECONDS = 120.0
+_CLEAN_UP_TRIES = 3
+_CLEAN_UP_BACKOFF = Backoff(first=2, longest=60)
 # Pods are billed while they shut down, so this much of the GPU-hours is kept back, up to a twentieth of them.
 _SHUTDOWN_SECONDS = 30.0
 
@@ -44,7 +47,17 @@ def check_exhausted(turn: Turn) -> None:
     if not state.active and not state.live_attempts:
         count = len(state.trials)
         detail = "The trial has ended." if count == 1 else f"All {count} trials have finished or were not promoted."
-        turn.emit(records.SweepEnding(turn.now, False, Why("TrialsFinished", detail)))
+        why = Why("TrialsFinished", detail)
+        if count == state.trial_limit and state.tries_everything and _budget_allows_more(state):
+            why = Why(
+                "SpaceUsedUp", f"The search space is used up: its {state.configurations} configurations were tried."
+            )
+        turn.emit(records.SweepEnding(turn.now, False, why))
+
+
+def _budget_allows_more(state: SweepState) -> bool:
+    budget = state.spec.budget
+    return len(state.trials) < budget.trials if budget.trials else bool(budget.to_json())
 
 
 def affordable_seconds(state: SweepState, now: float) -> float | None:
@@ -72,9 +85,9 @@ def vacate(turn: Turn, *, but: Trial | None = None) -> None:
     """Ask every attempt to leave. Its trial keeps its claim, and resumes if the sweep does."""
     state = turn.state
     if but is not None:
-        why = Why("SweepEnded", f"Trial {but.id} reached the target.")
+        why = Why(Reason.SWEEP_ENDED, f"Trial {but.id} reached the target.")
     else:
-        why = Why("SweepEnded", state.ending.why.detail) if state.ending else Why("Suspended")
+        why = Why(Reason.SWEEP_ENDED, state.ending.why.detail) if state.ending else Why(Reason.SUSPENDED)
     for attempt in state.live_attempts.values():
         if attempt.order == "run" and state.trials[attempt.trial] is not but:
             order: records.Order = "pause" if state.trials[attempt.trial].can_pause else "stop"
@@ -100,18 +113,29 @@ def stop_paused(turn: Turn) -> None:
 def finish(turn: Turn, ending: records.SweepEnding) -> None:
     state = turn.state
     for worker in list(state.workers.values()):
-        if worker.role == "pruner" and turn.now >= worker.requested_at + PRUNER_SECONDS:
+        if worker.role == "pruner" and not worker.released and turn.now >= worker.requested_at + PRUNER_SECONDS:
+            why = Why("CleanUpFailed", f"Unwanted checkpoints were not deleted within {PRUNER_SECONDS:g} s.")
+            turn.emit(records.CleanUpFailed(turn.now, worker.id, why))
             turn.release(worker)
     if state.workers:
         return
-    if not state.pruned:
-        request_worker(turn, 0, "pruner")
+    if (due := _clean_up_due(state)) is not None:
+        if turn.now >= due:
+            request_worker(turn, 0, "pruner")
         return
     if not ending.failed:
         halts.check(turn, ended=True)
     ending = state.halt or ending
-    why = None if ending.failed else _no_result(state, ending.why)
-    turn.emit(records.SweepFinished(turn.now, ending.failed or why is not None, why or ending.why))
+    failure = None if ending.failed else _no_result(state, ending.why)
+    turn.emit(records.SweepFinished(turn.now, ending.failed or failure is not None, failure or ending.why))
+
+
+def _clean_up_due(state: SweepState) -> float | None:
+    """When to delete the unwanted checkpoints. After the last try they stay until the sweep ends again."""
+    failed = state.failed_clean_ups
+    if state.pruned or len(failed) >= _CLEAN_UP_TRIES:
+        return None
+    return failed[-1].at + _CLEAN_UP_BACKOFF.after(len(failed)) if failed else 0.0
 
 
 def _no_result(state: SweepState, ended: Why) -> Why | None:
@@ -142,7 +166,9 @@ def reopen(turn: Turn) -> None:
         turn.emit(records.SweepReopened(turn.now))
 
 
-def ending_due(state: SweepState) -> list[float]:
-    """When the shutdown stops waiting for the last pruning."""
+def ending_due(state: SweepState) -> list[float | None]:
+    """When the shutdown stops waiting for the last pruning, and when it tries that again."""
+    if state.ending is None or state.finished:
+        return []
     pruners = (worker for worker in state.workers.values() if worker.role == "pruner" and not worker.released)
-    return [worker.requested_at + PRUNER_SECONDS for worker in pruners] if state.ending else []
+    return [_clean_up_due(state), *(worker.requested_at + PRUNER_SECONDS for worker in pruners)]

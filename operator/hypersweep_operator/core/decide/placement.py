@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable
 
+from hypersweep_operator.api.backoff import Backoff
 from hypersweep_operator.api.base import seconds
 from hypersweep_operator.core import records, sizes
 from hypersweep_operator.core.decide.attempts import end_attempt
 from hypersweep_operator.core.decide.turn import Turn
-from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.records import Reason, Why
 from hypersweep_operator.core.state import Attempt, Fold, SweepState, Trial, Worker
+
+# A few interruptions in a row are bad luck. More mean that something ends the pod at every start.
+_PROMPT_RESTARTS = 3
+_RESTART_BACKOFF = Backoff(first=2, longest=300)
 
 
 def request_worker(turn: Turn, size: int, role: records.Role = "trial", **where: int | None) -> int:
@@ -19,6 +24,7 @@ def request_worker(turn: Turn, size: int, role: records.Role = "trial", **where:
 def place(turn: Turn, trials: Iterable[Trial]) -> None:
     state = turn.state
     waiting = [(trial, fold) for trial in trials for fold in trial.folds if _waits(state, fold)]
+    waiting = [(trial, fold) for trial, fold in waiting if turn.now >= restart_due(fold)]
     if not waiting:
         return
     ranks = {trial.id: rank for rank, (trial, _) in enumerate(waiting)}
@@ -39,6 +45,11 @@ def place(turn: Turn, trials: Iterable[Trial]) -> None:
                 roomy.append(state.workers[workers[0]])
 
 
+def restart_due(fold: Fold) -> float:
+    """When a fold that keeps being interrupted may start again."""
+    return fold.interrupted_at + _RESTART_BACKOFF.after(fold.interruptions - _PROMPT_RESTARTS)
+
+
 def _waits(state: SweepState, fold: Fold) -> bool:
     """It has no worker, or one that is not on a node yet."""
     if (attempt := fold.attempt) is not None:
@@ -50,7 +61,7 @@ def _waits(state: SweepState, fold: Fold) -> bool:
 def _was_put_aside(trial: Trial) -> bool:
     """It must not take the room back from the better trials that it left it to."""
     why = trial.attempts[-1].ordered_why if trial.attempts else None
-    return why is not None and why.reason == "PoolLowered"
+    return why is not None and why.reason == Reason.POOL_LOWERED
 
 
 def _has_room(state: SweepState, worker: Worker) -> bool:

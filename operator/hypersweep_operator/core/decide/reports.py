@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from hypersweep_operator.core import observations, records
 from hypersweep_operator.core.decide import last_standing
+from hypersweep_operator.core.decide.cutoff import stopping_verdict
 from hypersweep_operator.core.decide.turn import Turn
-from hypersweep_operator.core.records import Why
-from hypersweep_operator.core.schedulers.asha_stop import stopping_verdict
+from hypersweep_operator.core.records import Reason, Why
 from hypersweep_operator.core.schedulers.base import Verdict
 from hypersweep_operator.core.state import DIVERGED, Attempt, Fold, Metrics, SweepState, Trial
 from hypersweep_operator.core.winner import must_save_first
@@ -102,8 +102,7 @@ def judge(turn: Turn, trial: Trial, rungs_before: int) -> None:
 def _give_way(turn: Turn, trial: Trial, attempt: Attempt) -> None:
     """A fold at the rung leaves its room to one that waits, or the trial would be judged only at its end."""
     rung = turn.state.next_rung_step(trial)
-    # The median rule's rungs are too close together to be worth a restart at each.
-    if rung is None or attempt.order != "run" or not trial.can_pause or turn.state.spec.scheduler.algorithm == "median":
+    if rung is None or attempt.order != "run" or not trial.can_pause or not turn.policies.scheduler.folds_take_turns:
         return
     behind = (fold.attempt for fold in trial.folds if fold.step < rung and not fold.done)
     if trial.folds[attempt.fold].step >= rung and any(each is None or each.placed_at is None for each in behind):
@@ -165,7 +164,7 @@ def _finish_by_report(state: SweepState, report: observations.Reported) -> Why |
     if scheduler.max_steps is not None and report.step >= scheduler.max_steps:
         return Why("MaxSteps", f"It reached step {report.step}.")
     if report.final:
-        return Why("ScriptEnded", f"Step {report.step} was the script's last.")
+        return Why(Reason.SCRIPT_ENDED, f"Step {report.step} was the script's last.")
     return None
 
 

@@ -7,7 +7,7 @@ from hypersweep_operator.api.base import seconds
 from hypersweep_operator.core import records, sizes
 from hypersweep_operator.core.decide.placement import request_worker
 from hypersweep_operator.core.decide.turn import Turn
-from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.records import Reason, Why
 from hypersweep_operator.core.state import Attempt, SweepState, Trial, Worker
 
 
@@ -36,7 +36,7 @@ def carry_out(turn: Turn) -> None:
 
 
 def _moves(trial: Trial, attempt: Attempt) -> Why:
-    return Why("Resized", f"It moves from size {attempt.size:g} to {trial.size:g}.")
+    return Why(Reason.RESIZED, f"It moves from size {attempt.size:g} to {trial.size:g}.")
 
 
 def resize_due(state: SweepState, attempt: Attempt) -> float | None:

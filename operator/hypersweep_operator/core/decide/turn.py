@@ -2,10 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from hypersweep_operator.core.policies import Policies
+from hypersweep_operator.core.allocators.base import Allocator
 from hypersweep_operator.core.records import Record, SweepHalted, TrialRecord, Why, WorkerReleased
 from hypersweep_operator.core.replay import apply
+from hypersweep_operator.core.schedulers.base import Scheduler
 from hypersweep_operator.core.state import SweepState, Worker
+
+
+@dataclass(frozen=True, slots=True)
+class Policies:
+    scheduler: Scheduler
+    allocator: Allocator
 
 
 @dataclass(slots=True)

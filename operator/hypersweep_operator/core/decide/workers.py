@@ -37,6 +37,9 @@ def take_sighting(turn: Turn, sighting: Sighting) -> None:
         case observations.WorkerLeaving():
             turn.release(worker)
         case observations.WorkerEnded():
+            if worker.role == "pruner" and not worker.released and sighting.exit_code != 0:
+                why = Why("CleanUpFailed", f"Unwanted checkpoints could not be deleted. {sighting.message}".strip())
+                turn.emit(records.CleanUpFailed(turn.now, worker.id, why))
             for attempt in list(worker.attempts.values()):
                 end_attempt(turn, attempt, sighting.cause, sighting.message, sighting.exit_code)
             turn.release(worker)

@@ -2,13 +2,14 @@
 
 from hypersweep_operator.core import sizes
 from hypersweep_operator.core.allocators.base import can_resize
-from hypersweep_operator.core.records import Finalist, Why
+from hypersweep_operator.core.planning.records import Finalist, current_plan
+from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.state import SweepState
 
 
 def finalists(state: SweepState) -> dict[int, Finalist]:
     """The living ones, by trial."""
-    planned = state.plan.finalists if state.plan else ()
+    planned = plan.finalists if (plan := current_plan(state)) else ()
     return {each.trial: each for each in planned if state.trials[each.trial].is_alive}
 
 

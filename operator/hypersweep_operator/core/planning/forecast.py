@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hypersweep_operator.core import sizes
 from hypersweep_operator.core.allocators.base import can_resize
 from hypersweep_operator.core.planning.outlook import DECAY, bounded, gained_by, level
-from hypersweep_operator.core.records import Outlook
+from hypersweep_operator.core.planning.records import Outlook
 from hypersweep_operator.core.state import SweepState, Trial
 
 # How much of the difference between a trial's own slope and the typical one is expected to last.

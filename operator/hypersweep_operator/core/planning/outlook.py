@@ -6,7 +6,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
-from hypersweep_operator.core.records import Outlook
+from hypersweep_operator.core.planning.records import Outlook
+from hypersweep_operator.core.records import Reason
 from hypersweep_operator.core.state import SweepState, Trial
 
 DECAY = 0.75
@@ -71,7 +72,7 @@ def _spread(state: SweepState) -> float:
 
 def _last_step(state: SweepState, leaders: Sequence[Trial]) -> int:
     scheduler, furthest = state.spec.scheduler, max(trial.step for trial in leaders)
-    if any(trial.why is not None and trial.why.reason == "ScriptEnded" for trial in leaders):
+    if any(trial.why is not None and trial.why.reason == Reason.SCRIPT_ENDED for trial in leaders):
         return furthest
     return scheduler.max_steps or 9 * max(furthest, 3 * scheduler.min_steps)
 

@@ -10,7 +10,8 @@ from hypersweep_operator.core.planning import forecast
 from hypersweep_operator.core.planning.auction import MOST_BIDDERS, Bid, auction
 from hypersweep_operator.core.planning.forecast import Forecast, Moment, Prospects
 from hypersweep_operator.core.planning.outlook import bounded, gained_by, survey
-from hypersweep_operator.core.records import Finalist, Outlook, PlanMade, Why
+from hypersweep_operator.core.planning.records import Finalist, Outlook, PlanMade, current_plan
+from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.state import DIVERGED, SweepState, Trial
 
 _FEWEST_TRIALS = 4
@@ -28,12 +29,18 @@ _LIFE = (0.15, 0.25)
 
 
 def is_due(state: SweepState, now: float) -> bool:
-    if state.plan is not None:
-        return now >= state.plan_due and now > state.plan.at
+    if (plan := current_plan(state)) is not None:
+        return now >= due_at(state, plan) and now > plan.at
     if len(state.leaderboard) >= _FEWEST_TRIALS:
         return True
     hurried = 3 * state.clock.read(now) > forecast.seconds_to_plan(state, now)
     return bool(state.leaderboard) and (hurried or not (state.trials_left or state.active))
+
+
+def due_at(state: SweepState, plan: PlanMade) -> float:
+    """A plan is out of date early if, since it was made, a finalist has stopped running or nothing at all has run."""
+    left = (state.trials[each.trial].left_revision for each in plan.finalists)
+    return plan.at if max(state.idle_revision, *left, 0) > state.memory_revision else plan.due
 
 
 def make(state: SweepState, now: float) -> PlanMade:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hypersweep_operator.core.records import Record, SweepStarted
+from hypersweep_operator.core.records import PolicyRecord, Record, SweepStarted
 from hypersweep_operator.core.replay import attempts, sweep, trials, workers
 from hypersweep_operator.core.state import SweepState
 
@@ -10,7 +10,7 @@ _HANDLERS = sweep.HANDLERS | trials.HANDLERS | attempts.HANDLERS | workers.HANDL
 
 
 def apply(state: SweepState, record: Record) -> None:
-    _HANDLERS[type(record)](state, record)
+    _HANDLERS[PolicyRecord if isinstance(record, PolicyRecord) else type(record)](state, record)
     state.updated_at = record.at
     state.revision += 1
 

@@ -165,7 +165,11 @@ def _ended(state: SweepState, record: records.AttemptEnded) -> None:
         state.params_read.update((trial.params or {}).keys() - record.unread)
         state.params_unread.update(record.unread if record.cause == "completed" else ())
     trial.crashes += record.cause == "crashed"
-    state.interruptions += record.cause == "interrupted"
+    if attempt.saved or attempt.step > fold.furthest_step:
+        fold.furthest_step, fold.interruptions = max(fold.furthest_step, attempt.step), 0
+    if record.cause == "interrupted":
+        state.interruptions += 1
+        fold.interruptions, fold.interrupted_at = fold.interruptions + 1, record.at
     scores.settle(state, trial)
 
 

@@ -1,8 +1,7 @@
 """Records about the sweep as a whole."""
 
-from hypersweep_operator.api import limits
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core import ladder, records, search
+from hypersweep_operator.core import records
 from hypersweep_operator.core.replay.handlers import by_record
 from hypersweep_operator.core.search.question import Evidence, Outcome
 from hypersweep_operator.core.state import Meter, SweepState
@@ -16,16 +15,11 @@ def initial_state(record: records.SweepStarted) -> SweepState:
         spec=spec,
         started_at=record.at,
         updated_at=record.at,
-        shapes=ladder.brackets(spec),
+        shapes=record.brackets,
         timings=Timings.for_pool(spec.resources),
-        trial_limit=_trial_limit(spec),
+        configurations=record.configurations,
         clock=Meter(rate=float(not spec.suspend), since=record.at),
     )
-
-
-def _trial_limit(spec: SweepSpec, excluded: int = 0) -> int:
-    """The points of excluded trials are tried again, as far as the budget goes."""
-    return min(spec.budget.trials or limits.TRIALS, excluded + (search.trial_limit(spec) or limits.TRIALS))
 
 
 def _set_clock(state: SweepState, now: float) -> None:
@@ -43,11 +37,10 @@ def _opened(state: SweepState, record: records.SweepOpened) -> None:
 
 def _spec_changed(state: SweepState, record: records.SpecChanged) -> None:
     before, state.spec = state.spec, SweepSpec.model_validate(record.spec)
-    state.trial_limit = _trial_limit(state.spec, state.first_counted_trial)
     state.edited_since_ending = state.ending is not None
     if state.spec.budget != before.budget:
         state.closed = None
-    state.plan = None
+    state.memory = None
     for worker in state.workers.values():
         worker.outdated |= state.spec.template != before.template
     _set_clock(state, record.at)
@@ -64,12 +57,12 @@ def _admissions_closed(state: SweepState, record: records.AdmissionsClosed) -> N
     state.closed = record.why
 
 
-def _plan_made(state: SweepState, record: records.PlanMade) -> None:
-    state.plan, state.plan_due = record, record.due
+def _remembered(state: SweepState, record: records.PolicyRecord) -> None:
+    state.memory, state.memory_revision = record, state.revision
 
 
 def _ending(state: SweepState, record: records.SweepEnding) -> None:
-    state.ending, state.edited_since_ending = record, False
+    state.ending, state.edited_since_ending, state.failed_clean_ups = record, False, []
     _set_clock(state, record.at)
 
 
@@ -88,12 +81,11 @@ def _experiment_changed(state: SweepState, record: records.ExperimentChanged) ->
 def _results_excluded(state: SweepState, record: records.ResultsExcluded) -> None:
     first = state.first_counted_trial = record.trials
     state.first_watched_trial = max(state.first_watched_trial, first)
-    state.trial_limit = _trial_limit(state.spec, first)
     state.leaderboard = [standing for standing in state.leaderboard if standing[2] >= first]
     for bracket in state.brackets:
         for rung in bracket.rungs:
             rung.drop_trials_before(first)
-    state.plan = state.closed = state.safe_best = None
+    state.memory = state.closed = state.safe_best = None
     state.common_values, state.params_read, state.params_unread, state.failed_saves = {}, set(), set(), []
     state.has_checkpoints = any(fold.checkpoints for trial in state.counted_trials for fold in trial.folds)
     state.has_outputs = any(fold.has_output for trial in state.counted_trials for fold in trial.folds)
@@ -116,7 +108,7 @@ HANDLERS = by_record(
     _spec_changed,
     _earlier_trial_added,
     _admissions_closed,
-    _plan_made,
+    _remembered,
     _ending,
     _halted,
     _code_recorded,

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, insort
 
+from hypersweep_operator.api.backoff import Backoff
 from hypersweep_operator.api.base import seconds
 from hypersweep_operator.core import records
 from hypersweep_operator.core.ladder import Bracket
@@ -10,7 +11,8 @@ from hypersweep_operator.core.replay.handlers import by_record
 from hypersweep_operator.core.search.question import Outcome
 from hypersweep_operator.core.state import Attempt, Fold, SweepState, Trial
 
-_MOST_DOUBLINGS = 4
+# In units of resources.placementTimeout.
+_LONGEST_WAIT = 16
 
 
 def give_order(attempt: Attempt | None, order: records.Order, why: records.Why) -> None:
@@ -34,8 +36,9 @@ def _move(state: SweepState, trial: Trial, outcome: Outcome, order: records.Orde
         state.active[trial.id] = trial
         return
     state.active.pop(trial.id, None)
-    if state.plan and (not state.active or any(each.trial == trial.id for each in state.plan.finalists)):
-        state.plan_due = state.plan.at
+    trial.left_revision = state.revision
+    if not state.active:
+        state.idle_revision = state.revision
     for fold in trial.folds:
         if not fold.done:
             give_order(fold.attempt, order, why)
@@ -69,6 +72,10 @@ def _created(state: SweepState, record: records.TrialCreated) -> None:
 
 def _params_chosen(state: SweepState, record: records.ParamsChosen) -> None:
     state.unsampled.pop(record.trial).params = record.params
+
+
+def _sampler_failed(state: SweepState, record: records.SamplerFailed) -> None:
+    state.sampler_failure = record.why
 
 
 def _paused(state: SweepState, record: records.TrialPaused) -> None:
@@ -112,12 +119,13 @@ def _resize_decided(state: SweepState, record: records.ResizeDecided) -> None:
 
 def _resize_abandoned(state: SweepState, record: records.ResizeAbandoned) -> None:
     trial, timeout = state.trials[record.trial], seconds(state.spec.resources.placement_timeout)
+    backoff = Backoff(timeout, _LONGEST_WAIT * timeout)
     if trial.size > record.size:
         state.size_cap = max(record.size // 1 + 1, (record.size + trial.size) // 2)
-        state.size_cap_ends = record.at + timeout * 2 ** (_MOST_DOUBLINGS + 1)
+        state.size_cap_ends = record.at + 2 * backoff.longest
     _set_size(trial, record.size, record.at)
-    state.grow_after = record.at + timeout * 2 ** min(state.refusals, _MOST_DOUBLINGS)
     state.refusals += 1
+    state.grow_after = record.at + backoff.after(state.refusals)
 
 
 def _checkpoints_dropped(state: SweepState, record: records.CheckpointsDropped) -> None:
@@ -132,6 +140,7 @@ def _checkpoints_dropped(state: SweepState, record: records.CheckpointsDropped) 
 HANDLERS = by_record(
     _created,
     _params_chosen,
+    _sampler_failed,
     _paused,
     _promoted,
     _stopped,

@@ -55,9 +55,14 @@ def _released(state: SweepState, record: records.WorkerReleased) -> None:
         state.attempts[worker.holds_for].placeholders.remove(worker.id)
 
 
+def _clean_up_failed(state: SweepState, record: records.CleanUpFailed) -> None:
+    state.pruned = False
+    state.failed_clean_ups.append(record)
+
+
 def _gone(state: SweepState, record: records.WorkerGone) -> None:
     # A terminating pod still holds its GPUs, so only this record gives them back.
     _hold(state, state.workers.pop(record.worker), 0, record.at)
 
 
-HANDLERS = by_record(_requested, _placed, _connected, _resize_requested, _resized, _released, _gone)
+HANDLERS = by_record(_requested, _placed, _connected, _resize_requested, _resized, _released, _clean_up_failed, _gone)

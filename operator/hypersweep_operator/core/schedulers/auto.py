@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from hypersweep_operator.core import sizes
+from hypersweep_operator.core.decide.cutoff import stopping_verdict
 from hypersweep_operator.core.planning import claims
 from hypersweep_operator.core.planning import plan as planning
-from hypersweep_operator.core.records import PlanMade, Why
+from hypersweep_operator.core.planning.records import PlanMade, current_plan
+from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.schedulers.asha import Asha, explain_rank
-from hypersweep_operator.core.schedulers.asha_stop import stopping_verdict
 from hypersweep_operator.core.schedulers.base import Resume, Scheduler, Verdict, Work
 from hypersweep_operator.core.state import SweepState, Trial
 
@@ -16,8 +17,11 @@ class AutoScheduler(Scheduler):
     def plan(self, state: SweepState, now: float) -> PlanMade | None:
         return planning.make(state, now) if planning.is_due(state, now) and state.leaderboard else None
 
+    def judged_from(self, state: SweepState) -> int:
+        return plan.outlook.judged_from if (plan := current_plan(state)) else 0
+
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
-        plan, rung = state.plan, len(trial.rung_scores) - 1
+        plan, rung = current_plan(state), len(trial.rung_scores) - 1
         if plan is None or rung < 0:
             return Asha().judge(state, trial, new_rungs, now)
         if finalist := claims.finalists(state).get(trial.id):
@@ -40,7 +44,7 @@ class AutoScheduler(Scheduler):
         return verdict
 
     def work(self, state: SweepState, now: float) -> Iterator[Work]:
-        if (plan := state.plan) is None:
+        if (plan := current_plan(state)) is None:
             yield from Asha().work(state, now)
             return
         finalists = claims.finalists(state)
@@ -64,7 +68,7 @@ class AutoScheduler(Scheduler):
 
     def pauses(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
         """Grown trials that have lost their chance, and then as many of the worst as it takes to fit the finalists."""
-        plan = state.plan
+        plan = current_plan(state)
         if plan is None or not ((owed := claims.owed(state, now)) or (plan.at == now and state.trials_left)):
             return []
         finalists, least = claims.finalists(state), sizes.smallest(state.spec.resources)

@@ -1,10 +1,13 @@
 """What a scheduler is asked. It answers from the state alone, so a restart changes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from hypersweep_operator.core.records import PlanMade, Why
+from hypersweep_operator.api import limits
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.ladder import Shape
+from hypersweep_operator.core.records import PolicyRecord, Why
 from hypersweep_operator.core.state import SweepState, Trial
 
 
@@ -32,8 +35,24 @@ class Create:
 Work = Resume | Create
 
 
+def rung_steps(spec: SweepSpec, following: Callable[[int], int]) -> tuple[int, ...]:
+    """From minSteps, each step followed by the next, to maxSteps if there is one."""
+    step, last, steps = spec.scheduler.min_steps, spec.scheduler.max_steps, []
+    while step < (last or limits.STEPS):
+        steps.append(step)
+        step = following(step)
+    return (*steps, last) if last else tuple(steps)
+
+
 class Scheduler:
-    """On its own this is scheduler `none`: every trial runs to its end."""
+    """Each method has a default, so a scheduler overrides only what it decides. The defaults stop no trial."""
+
+    folds_take_turns = True
+    """Whether a fold that has reached a rung gives its worker to one that waits, at the cost of a restart."""
+
+    def brackets(self, spec: SweepSpec) -> tuple[Shape, ...]:
+        """The rungs of the brackets that the sweep cycles through. It is asked once, when the sweep starts."""
+        return (Shape(rung_steps(spec, lambda step: step * spec.scheduler.reduction_factor)),)
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
         """After a running trial's report, which was its first at `new_rungs`. None lets it go on.
@@ -51,9 +70,13 @@ class Scheduler:
         """Living trials that must stop for good."""
         return []
 
-    def plan(self, state: SweepState, now: float) -> PlanMade | None:
-        """A new plan, if one is due. It is journalled, and then found in `state.plan`."""
+    def plan(self, state: SweepState, now: float) -> PolicyRecord | None:
+        """A new plan, if one is due. It is journalled, and then found in `state.memory`."""
         return None
+
+    def judged_from(self, state: SweepState) -> int:
+        """The first step whose scores the sampler should trust."""
+        return 0
 
     def pauses(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
         """Running trials that must pause without waiting for their next report. Each can, and has passed a rung."""

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from hypersweep_operator.core.ladder import Bracket
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.ladder import Bracket, Shape
 from hypersweep_operator.core.records import Why
 from hypersweep_operator.core.schedulers.asha import explain_rank
 from hypersweep_operator.core.schedulers.base import Create, Resume, Scheduler, Verdict, Work
@@ -20,6 +21,20 @@ from hypersweep_operator.core.state import SweepState, Trial
 class Hyperband(Scheduler):
     fluid: bool = False
     """Fluid's rules: a trial passes a barrier once nothing could keep it back, and the slowest resumes first."""
+
+    def brackets(self, spec: SweepSpec) -> tuple[Shape, ...]:
+        first, factor = spec.scheduler.min_steps, spec.scheduler.reduction_factor
+        last = spec.scheduler.max_steps or first
+        # Counted in integers: log(243) / log(3) is just under 5.
+        most = 0
+        while first * factor ** (most + 1) <= last:
+            most += 1
+        shapes = []
+        for cuts in range(most, -1, -1):
+            started = -(-(most + 1) * factor**cuts // (cuts + 1))
+            steps = tuple(round(last / factor ** (cuts - rung)) for rung in range(cuts + 1))
+            shapes.append(Shape(steps, tuple(started // factor**rung for rung in range(cuts + 1))))
+        return tuple(shapes)
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
         if not new_rungs:

@@ -1,11 +1,19 @@
 """The median rule: stop a trial whose best value is worse than the median of the others' running averages."""
 
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.ladder import Shape
 from hypersweep_operator.core.records import Why
-from hypersweep_operator.core.schedulers.base import Scheduler, Verdict
+from hypersweep_operator.core.schedulers.base import Scheduler, Verdict, rung_steps
 from hypersweep_operator.core.state import SweepState, Trial
 
 
 class Median(Scheduler):
+    # Its rungs are too close together to be worth a restart at each.
+    folds_take_turns = False
+
+    def brackets(self, spec: SweepSpec) -> tuple[Shape, ...]:
+        return (Shape(rung_steps(spec, lambda step: step + max(1, step // 10)), compares_means=True),)
+
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
         if not new_rungs:
             return None
