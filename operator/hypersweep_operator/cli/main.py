@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hypersweep_operator.cli import init, one_trial, operator, results, run, simulate, validate, watch
+from hypersweep_operator.cli import check, init, one_trial, operator, results, run, simulate, validate, watch
 from hypersweep_operator.cli.failures import Commands
 from hypersweep_operator.cli.importers.command import import_file
 from hypersweep_operator.cli.report.commands import dashboard, report
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(init.init)
 app.command()(validate.validate)
+app.command()(check.check)
 app.command("import")(import_file)
 app.command()(init.schema)
 app.command()(simulate.simulate)

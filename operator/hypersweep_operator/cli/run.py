@@ -15,6 +15,9 @@ def run(
         Path | None, typer.Option("--dir", help="The run folder. By default runs/NAME.", show_default=False)
     ] = None,
     total: Annotated[int | None, typer.Option(min=1, max=16_384, help="The pool, in place of resources.total.")] = None,
+    lines: Annotated[
+        bool, typer.Option("--lines", help="Show each value, with the line that it was read from.")
+    ] = False,
 ) -> None:
     """Run a sweep on this machine, in the current folder. Run it again to resume it."""
     import asyncio
@@ -35,7 +38,7 @@ def run(
     name = sweep.metadata.name
     folder = folder or Path("runs", name)
     pool, container = fit_pool(sweep.spec, total), local_container(sweep.spec)
-    with Progress(folder) as progress:
+    with Progress(folder, with_values=lines) as progress:
         for notice in filter(None, (pool.notice, storage_notice(sweep.spec), *container.notices)):
             progress.say(notice)
         began = time.time()

@@ -113,6 +113,10 @@ def prepare(
         environment.update(MASTER_ADDR=host, MASTER_PORT=port)
 
     command, folder, mirror = macros.command(config.command), os.getcwd(), None
+    if command_file := environment.pop("HYPERSWEEP_COMMAND_FILE", None):
+        # For `hypersweep check`, which shows it.
+        with open(command_file, "w") as file:
+            json.dump(command, file)
     written = [workspace.scratch, workspace.output]
     private = config.run_folder is not None or (config.shared_pod and _is_writable_in_the_image(folder))
     code = find_code(command, environment, folder, written=written, private=private)

@@ -16,8 +16,9 @@ from hypersweep_operator.cli import phrases
 from hypersweep_operator.cli.progress import frame, lines
 from hypersweep_operator.cli.progress.news import News
 from hypersweep_operator.client.folder import working_folders
+from hypersweep_operator.client.story import reading
 from hypersweep_operator.core import summary
-from hypersweep_operator.core.records import Record
+from hypersweep_operator.core.records import Record, StepReported
 from hypersweep_operator.core.state import SweepState
 
 if TYPE_CHECKING:
@@ -90,9 +91,10 @@ class Display:
 class Progress(Display):
     """The display of a local run, fed by its runner."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, with_values: bool = False) -> None:
         super().__init__()
         self._folder = folder
+        self._with_values = with_values
         self._ticking = False
 
     def say(self, text: str) -> None:
@@ -108,6 +110,10 @@ class Progress(Display):
         if not self._ticking:
             self._ticking = True
             self._tick(commit.state)
+        for record in commit.records if self._with_values else ():
+            if isinstance(record, StepReported):
+                source = f"  from: {record.line}" if record.line else ""
+                self.say(f"Trial {record.trial}, step {record.step}: {reading(commit.state, record)}{source}")
         self.hear(commit.state, commit.records)
 
     def _tick(self, state: SweepState) -> None:
