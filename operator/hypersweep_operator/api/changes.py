@@ -6,6 +6,7 @@ from typing import Any
 
 from hypersweep_operator.api.base import ManifestError, Model
 from hypersweep_operator.api.conditions import value_key
+from hypersweep_operator.api.secrets import masked
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.api.wording import path_of, shown
 
@@ -55,6 +56,7 @@ def check_change(old: SweepSpec, new: SweepSpec) -> None:
 
 def experiment_changes(old: SweepSpec, new: SweepSpec) -> list[str]:
     """The edited fields that may change what a trial scores, such as its command, but not its memory limit."""
+    old, new = masked(old), masked(new)  # A journal of format 1 holds credentials as they were written.
     changed = [name for name in _EXPERIMENT if (old.container.get(name) or None) != (new.container.get(name) or None)]
     return [f"the container's {name}" for name in changed] + ["spec.metrics"] * (old.metrics != new.metrics)
 

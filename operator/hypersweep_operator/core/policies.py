@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from hypersweep_operator.api.secrets import masked
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.allocators import shares
 from hypersweep_operator.core.allocators.auto import AutoAllocator
@@ -32,7 +33,7 @@ SCHEDULERS: dict[str, Callable[[SweepSpec, Ablation], Scheduler]] = {
 
 
 def resolve(spec: SweepSpec, *, seed: int, reuse: bool) -> SweepSpec:
-    """Fill in what the user left open, so that the journal holds the values that were used."""
+    """Fill in what the user left open, so that the journal holds the values that were used, credentials apart."""
     search, resources, workers = spec.search, spec.resources, spec.workers
     if search.seed is None:
         search = search.model_copy(update={"seed": seed})
@@ -42,7 +43,7 @@ def resolve(spec: SweepSpec, *, seed: int, reuse: bool) -> SweepSpec:
         resources = resources.model_copy(update={"policy": "uniform"})
     if workers.reuse is None:
         workers = workers.model_copy(update={"reuse": reuse})
-    return spec.model_copy(update={"search": search, "resources": resources, "workers": workers})
+    return masked(spec).model_copy(update={"search": search, "resources": resources, "workers": workers})
 
 
 def policies_for(spec: SweepSpec, ablation: Ablation | None = None) -> Policies:

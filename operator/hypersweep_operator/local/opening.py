@@ -10,16 +10,13 @@ from hypersweep_operator.core.observations import EarlierTrial, Opened
 from hypersweep_operator.core.records import Record, SweepFinished, SweepOpened, SweepStarted
 from hypersweep_operator.core.replay import replay
 from hypersweep_operator.core.warm_start import earlier_trials
-from hypersweep_operator.local.folder import JOURNAL, FileJournal, read_state, trial_folders
+from hypersweep_operator.local.folder import FileJournal, read_state
 
 
 def opening(name: str, spec: SweepSpec, folder: Path, journal: FileJournal, say: Callable[[str], None]) -> Opened:
     past = journal.records
     if past and isinstance(past[0], SweepStarted) and past[0].name != name:
         raise UserError(f"{folder} holds the sweep {past[0].name}, not {name}: choose another --dir.")
-    if not past and (strays := trial_folders(folder)):
-        # Its logs would pass for this sweep's, and its checkpoints would be pruned.
-        raise UserError(f"{folder} holds {strays[0].name}, of which {JOURNAL} knows nothing: choose another --dir.")
     anew = not past or _never_worked(past)
     earlier = _earlier(spec, folder) if anew else []
     if past and anew:

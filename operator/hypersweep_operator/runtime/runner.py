@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from hypersweep_operator.api.base import ManifestError
 from hypersweep_operator.api.changes import check_change
+from hypersweep_operator.api.secrets import Credentials, check_storage_url
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.api.values import with_values_of
 from hypersweep_operator.core import desired
@@ -43,6 +44,7 @@ class Commit:
 class Runner:
     def __init__(self, sweep: Sweep, journal: Journal, opening: list[Record], report_interval: float) -> None:
         self.listeners: list[Callable[[Commit], None]] = []
+        self.credentials = Credentials()
         self._sweep, self._journal, self._opening = sweep, journal, opening
         self._board = Board(report_interval)
         self._inbox: list[Observation] = []
@@ -56,6 +58,8 @@ class Runner:
     async def open(cls, journal: Journal, opened: Opened, *, report_interval: float) -> "Runner":
         """Replay the journal. Nothing is written before `run`. Raises UserError if it cannot go on with this spec."""
         past = await journal.load()
+        if not past:
+            check_storage_url(opened.spec)
         sweep, opening = await asyncio.to_thread(Sweep.open, past, opened, _now())
         runner = cls(sweep, journal, opening, report_interval)
         runner.update(opened.spec)
@@ -64,6 +68,7 @@ class Runner:
     def update(self, spec: SweepSpec) -> None:
         """Raises ManifestError if a field changed that cannot, or that needs spec.earlierResults."""
         state = self._sweep.state
+        self.credentials.learn(spec.template)
         spec = with_values_of(state.spec, spec)
         resolved = as_resolved(state, spec)
         check_change(state.spec, resolved)
@@ -106,7 +111,7 @@ class Runner:
             return view(self._sweep.state)
 
     async def run(self, backend: Backend) -> None:
-        """Until cancelled, or until the journal or sampling raises. A finished sweep stays, as an edit may reopen it."""
+        """Until cancelled, or the journal or the sampling raises. A finished sweep stays: an edit may reopen it."""
         sampling = asyncio.create_task(self._sample())
         sampling.add_done_callback(lambda _: self._wake.set())
         try:
@@ -149,7 +154,8 @@ class Runner:
             self._board.post(sweep, commit, workers)
             self._posted.set()
             backend.want(
-                state.spec, {id: desired.wanted_worker(state, id) if id in state.workers else None for id in workers}
+                self.credentials.fill_in(state.spec),
+                {id: desired.wanted_worker(state, id) if id in state.workers else None for id in workers},
             )
             for listener in self.listeners:
                 listener(Commit(state, commit, decided - began, appended - decided))

@@ -6,8 +6,10 @@ import os
 import re
 import shutil
 import time
+from collections import defaultdict
 from typing import Any, Callable, NamedTuple
 
+from hypersweep._masking import MaskedStream
 from hypersweep.agent import failures
 from hypersweep.agent.arguments.misread import misread_value
 from hypersweep.agent.arguments.rejected import rejected_value
@@ -26,6 +28,7 @@ from hypersweep.agent.processes import Request
 from hypersweep.agent.ranks import Rank, Ranks
 from hypersweep.agent.reports import Reports
 from hypersweep.agent.script import ScriptSocket
+from hypersweep.agent.secrets import Secrets
 from hypersweep.agent.tree import Usage
 from hypersweep.agent.watchdog import Watchdog
 
@@ -42,6 +45,7 @@ class Host(NamedTuple):
     files: Files
     scratch: str
     environment: dict[str, str]
+    secrets: Secrets
 
 
 class Attempt:
@@ -60,6 +64,7 @@ class Attempt:
         self._workspace = Workspace(scratch, self._output.path)
         log = f"{assignment.folder}/output-{assignment.member}.log"
         self._log = Log(host.loop, host.files, log, f"{scratch}.log")
+        self._streams: defaultdict[int, MaskedStream] = defaultdict(MaskedStream)
         self._reports = Reports(assignment.id, settings, host.outbox)
         self._missing = MissingObjective(
             settings.metric, settings.max_steps, host.config.command, self._warn, self._on_no_metric
@@ -195,14 +200,22 @@ class Attempt:
 
     def _on_output(self, rank: int, chunk: bytes) -> None:
         self._feed_watchdogs()
-        self._host.console.write(chunk)
-        self._log.write(chunk)
+        self._show(rank, chunk)
         if rank == 0 and self._reader and self._script:
             # A hello that was written before this output must be heard before it.
             self._script.drain()
             if self._reader:
+                # Unmasked, since a Secret may hold a word or a number that is also in a line of metrics.
                 self._reader.on_output(chunk)
                 self._watch()
+
+    def _show(self, rank: int, chunk: bytes) -> None:
+        if masked := self._host.secrets.output(self._streams[rank], chunk):
+            self._host.console.write(masked)
+            self._log.write(masked)
+
+    def _quotable(self, message: str) -> str:
+        return self._host.secrets.text(message)[: failures.MESSAGE_LENGTH]
 
     def _on_printed(self, report: dict[str, Any]) -> None:
         # What a script prints as it is being ended is not the result of a whole step.
@@ -213,7 +226,7 @@ class Attempt:
         else:
             self._feed_watchdogs()
             self._note_report(report)
-            self._reports.hold(report)
+            self._reports.hold(self._host.secrets.report(report, self._settings.metric))
             self._release()
 
     def _release(self) -> None:
@@ -268,14 +281,14 @@ class Attempt:
             return
         self._missing.found()
         self._note_report(report)
-        self._reports.send(report, self._assignment.until)
+        self._reports.send(self._host.secrets.report(report, self._settings.metric), self._assignment.until)
 
     def _note_report(self, report: dict[str, Any]) -> None:
         # A script may save a step's model before it reports the step.
         self._reported_at = time.time() - report.get("seconds", 0.0)
 
     def _warn(self, reason: str, message: str, kind: str = "warning") -> None:
-        warning = {"reason": reason, "message": message[: failures.MESSAGE_LENGTH]}
+        warning = {"reason": reason, "message": self._quotable(message)}
         self._host.outbox.put({"kind": kind, "attempt": self._assignment.id, **warning})
 
     def _halt(self, reason: str, message: str) -> None:
@@ -314,6 +327,7 @@ class Attempt:
             self._stop()
 
     def _on_exit(self, rank: Rank) -> None:
+        self._show(rank.index, b"")
         if self._script:
             self._script.drain()
         if rank.exit_code != 0 and self._failed is None:
@@ -337,7 +351,8 @@ class Attempt:
         heading = f"Rank {self._assignment.member * len(self._ranks) + rank.index} failed.\n"
         several = len(self._ranks) * self._assignment.members > 1
         short = failures.memory_kills() > self._memory_kills
-        cause, message = failures.explain(rank.exit_code, rank.tail, heading if several else "", memory_was_short=short)
+        tail = self._host.secrets.tail(rank.tail)
+        cause, message = failures.explain(rank.exit_code, tail, heading if several else "", memory_was_short=short)
         rejects = cause == "crashed" and self._reports.last is None
         if rejects and (problem := rejected_value(self._host.config.command, self._assignment.params, rank.tail)):
             self._halt("ValueRejected", problem)
@@ -380,7 +395,7 @@ class Attempt:
             self._script = None
         if self._reader:
             self._reader.close()
-        outcome = {"cause": cause, "exitCode": exit_code, "message": message[: failures.MESSAGE_LENGTH]}
+        outcome = {"cause": cause, "exitCode": exit_code, "message": self._quotable(message)}
         if self._abandoned:
             # Another attempt may have the trial by now, and its files must not be replaced.
             self._say_ended(outcome, None)

@@ -18,6 +18,7 @@ from hypersweep.agent.loop import Loop
 from hypersweep.agent.orders import Orders, Settings
 from hypersweep.agent.outbox import Entry, Outbox
 from hypersweep.agent.processes import Children, Request
+from hypersweep.agent.secrets import Secrets
 from hypersweep.agent.warm.client import WarmParent
 
 
@@ -28,7 +29,8 @@ class Worker:
         loop = Loop()
         scratch = make_scratch()
         files = Files(config.storage, loop, self.say)
-        self._host = Host(config, loop, Outbox(), Console(), files, scratch, inherited_environment(scratch))
+        secrets = Secrets(os.environ, config.command)
+        self._host = Host(config, loop, Outbox(), Console(), files, scratch, inherited_environment(scratch), secrets)
         self._children = Children(loop)
         self._warm: WarmParent | None = None
         self._attempts: dict[int, Attempt] = {}
@@ -65,7 +67,7 @@ class Worker:
     def say(self, message: str) -> None:
         """Writes a line of the agent's own. The script's output, all of it, goes to standard output."""
         with contextlib.suppress(OSError):
-            os.write(2, f"hypersweep: {message}\n".encode(errors="replace"))
+            os.write(2, f"hypersweep: {self._host.secrets.text(message)}\n".encode(errors="replace"))
 
     def on_orders(self, orders: Orders, acknowledged: list[Entry]) -> None:
         """Takes a reply of the operator, which may have been overtaken by another."""
