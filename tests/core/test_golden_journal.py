@@ -100,8 +100,8 @@ def _changes():
     )
     world.tell(seen.Suggested(0, {"x": 0.5}, records.Why("SamplerFailed", "LinAlgError")))
     world.run(seconds=5).tell(seen.CodeSeen(0, {"train.py": "1"}), seen.NotSaved(0, 0, records.Why("CheckpointFailed")))
-    for started, digest in ((2, "2"), (3, "3")):
-        world.run(lambda count=started: len(world.state.trials) == count and world.runs())
+    for trial, digest in ((1, "2"), (2, "3")):
+        world.run(lambda trial=trial: any(run.orders.trial == trial for run in world.runs()))
         world.tell(seen.CodeSeen(max(world.state.workers), {"train.py": digest}))
         world.edit(earlierResults=None)
     return fail_clean_ups(world, 1)
