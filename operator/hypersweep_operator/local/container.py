@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from hypersweep import _secrets
 from hypersweep.agent.sources.search import find_code
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.spec import SweepSpec
@@ -39,6 +40,8 @@ def local_container(spec: SweepSpec) -> Container:
             declared[name] = _expand(variable.get("value", ""), declared)
         elif name in environment:
             declared[name] = environment[name]
+            if "secretKeyRef" in (variable["valueFrom"] or ()):
+                environment[_secrets.PREFIX + name] = environment[name]
         else:
             missing.append(name)
     command = [_expand(word, declared) for word in spec.command]

@@ -6,8 +6,11 @@ import contextlib
 import os
 import tempfile
 
+from hypersweep import _secrets
+
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _PRIVATE_VARIABLES = (
+    _secrets.FOLDERS,
     "HYPERSWEEP_URL",
     "HYPERSWEEP_TOKEN_FILE",
     "HYPERSWEEP_CA_FILE",
@@ -33,6 +36,7 @@ def make_scratch() -> str:
 def inherited_environment(scratch: str) -> dict[str, str]:
     """The agent's variables as any script gets them, with our package, and nothing else, added to its path."""
     environment = {name: value for name, value in os.environ.items() if name not in _PRIVATE_VARIABLES}
+    environment = {name: value for name, value in environment.items() if not name.startswith(_secrets.PREFIX)}
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     entry = os.path.dirname(package)
     path = environment.get("PYTHONPATH")
