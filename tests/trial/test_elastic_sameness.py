@@ -60,7 +60,15 @@ def test_resnet_ends_as_undisturbed_through_random_pauses_preemptions_and_sizes(
 
 
 @pytest.mark.parametrize(
-    "habit", ["state_of_its_own", "whole_sum", "model_called_directly", "noise_and_recomputed_dropout", "unfreezing"]
+    "habit",
+    [
+        "state_of_its_own",
+        "whole_sum",
+        "model_called_directly",
+        "noise_and_recomputed_dropout",
+        "unfreezing",
+        pytest.param("compiled", marks=pytest.mark.slow),
+    ],
 )
 def test_habit_survives_a_pause_and_a_resize(forker, undisturbed, tmp_path, habit):
     first = forker.run(StandIn(tmp_path, size=2, pause_at=2), HABITS, habit)

@@ -17,7 +17,7 @@ from hypersweep.torch import Elastic
 torch.manual_seed(0)
 inputs = torch.randn(22, 4)
 data = TensorDataset(inputs, inputs.sum(1, keepdim=True))
-model = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 1))
+model = nn.Sequential(nn.Linear(4, 4), nn.Sequential(nn.Tanh(), nn.BatchNorm1d(4, affine=False)), nn.Linear(4, 1))
 optimizer = torch.optim.SGD(model[0].parameters(), lr=0.05, momentum=0.9)
 head_optimizer = torch.optim.Adam(model[2].parameters(), lr=0.05)
 trial = hypersweep.trial()
@@ -56,7 +56,7 @@ def state_of_its_own():
                 mean.data.lerp_(new.data, 0.1)
         scheduler.step()
         history["scores"].append(score())
-        meter.total += average(inputs).mean().item()
+        meter.total += average.eval()(inputs).mean().item()
         trial.report({"score": sum(history["scores"]), "average": meter.total, "scale": scaler.get_scale()})
 
 
@@ -78,7 +78,7 @@ def running_sum():
 def whole_sum():
     for _ in trial.steps(4):
         total = 0.0
-        for x, y in run.batches(data, 7):
+        for x, y in run.batches(data, 5):
             loss = F.mse_loss(run.model(x), y)
             learn(loss)
             total += run.whole(loss) * run.whole(len(x))
@@ -99,6 +99,14 @@ def noise_and_recomputed_dropout():
             x = (x + 0.1 * torch.randn_like(x) + 0.1 * torch.randn(len(x), 4)) * (torch.rand(1) + 0.5)
             output = checkpoint(lambda each: F.dropout(each, 0.3).square(), run.model(x), use_reentrant=False)
             learn(F.l1_loss(output, y))
+        trial.report({"score": score()})
+
+
+def compiled():
+    network = torch.compile(run.model, backend="aot_eager")
+    for _ in trial.steps(4):
+        for x, y in run.batches(data, 8):
+            learn(F.mse_loss(network(x), y, reduction="sum") / 100)
         trial.report({"score": score()})
 
 

@@ -73,6 +73,7 @@ LOSSES = {
     "sum of means": lambda out, y: out.square().mean(0).sum(),
     "masked mean": lambda out, y: (F.cross_entropy(out, y, reduction="none") * (y > 0)).sum() / (y > 0).sum(),
     "mean of a selection": lambda out, y: F.mse_loss(out[y > 0], out[y > 0].detach() * 2) + out[y > 0].mean(),
+    "sample weights": lambda out, y: F.l1_loss(out[:, 0], y * 1.0, weight=y + 0.5),
     "root mean square": lambda out, y: F.mse_loss(out[:, 0], y * 1.0).sqrt(),
     "batchmean": lambda out, y: F.kl_div(out.log_softmax(1), F.one_hot(y, 3) * 1.0, reduction="batchmean"),
     "stacked": lambda out, y: torch.stack([out.abs().sum(), F.cross_entropy(out, y, CLASS_WEIGHTS)]).mean(),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,17 @@ from hypersweep._elastic.whole_loss import Total
 def is_loss_function(function: Callable[..., Any], options: dict[str, Any]) -> bool:
     """Those that pass themselves to a TorchFunctionMode name every option, whatever the script wrote."""
     return "reduction" in options and getattr(function, "__module__", None) == "torch.nn.functional"
+
+
+def complete_options(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
+    """`l1_loss` leaves out its `weight` when it hands itself to a mode, so that is taken from its frame."""
+    if function is torch.nn.functional.l1_loss and "weight" not in options:
+        frame: Any = sys._getframe()
+        while frame is not None and frame.f_code is not function.__code__:
+            frame = frame.f_back
+        if frame is not None and frame.f_locals.get("weight") is not None:
+            return {**options, "weight": frame.f_locals["weight"]}
+    return options
 
 
 def loss_and_total(

@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from hypersweep._elastic.batch_norm import synchronised_batch_norm
 from hypersweep._elastic.draws import Draws
-from hypersweep._elastic.loss_functions import is_loss_function
+from hypersweep._elastic.loss_functions import complete_options, is_loss_function
 from hypersweep._elastic.share import Share
 from hypersweep._elastic.trace import Trace
 from hypersweep._elastic.whole_loss import whole_loss
@@ -116,6 +116,7 @@ class _Interceptor(TorchFunctionMode):
         return function(*arguments, **options)
 
     def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        options = complete_options(function, options)
         if self._share.ranks > 1 and function is nn.functional.batch_norm:
             return self._like(arguments[0], synchronised_batch_norm(self._share, *arguments, **options))
         if self._draws is not None and self._draws.covers(function, arguments, options):

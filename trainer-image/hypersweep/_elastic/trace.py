@@ -70,7 +70,8 @@ class Trace:
             self._note_size(name, arguments[0], result)
         elif arguments:
             # A total that is applied to the samples, as in `x - x.mean()`, was needed before it could be pooled.
-            if len(kinds) < len(found) or self._mixes(name, arguments, options, result, len(kinds)):
+            mixes = len(kinds) < len(found) or self._mixes(name, arguments, options, result, len(kinds))
+            if mixes and not _only_measures(result):
                 self.mixes_samples = self.mixes_samples or name.strip("_")
             self._mark(result, self._mark_for(name, arguments, options, result, found))
         return result
@@ -181,10 +182,11 @@ class Trace:
         if name in _STATISTICS or (name == "mean" and result.dim() > 0):
             return self._reduces_samples(arguments, options)
         if name in ("flip", "roll"):  # Mixup pairs each sample with another, by one of these or by a permutation.
-            dims = options.get("dims", arguments[-1])
-            return dims in (0, (0,), [0])
+            dims = options.get("dims", arguments[2 if name == "roll" else 1 :][:1])
+            return dims in (0, (0,), [0], ((0,),), ([0],))
         index = arguments[1] if name == "__getitem__" else None
-        index = index[0] if isinstance(index, tuple) and all(isinstance(each, slice) for each in index[1:]) else index
+        if isinstance(index, tuple) and index and all(isinstance(each, slice) for each in index[1:]):
+            index = index[0]
         if not isinstance(index, torch.Tensor) or self._mark_of(index) is not None:
             return False
         return index.dtype == torch.long and index.shape == (rows,)
@@ -203,6 +205,12 @@ class Trace:
 
 def _is_sum(mark: Kind | Formula | None) -> bool:
     return (isinstance(mark, Total) and mark.count is None) or (isinstance(mark, Operation) and mark.is_sum)
+
+
+def _only_measures(result: Any) -> bool:
+    """A metric may combine samples, as in a confusion matrix, without changing what is trained."""
+    is_trained = any(each.requires_grad for each in tensors_in(result))
+    return not is_trained and any(name.startswith("torchmetrics.") for name in _calling_modules())
 
 
 def _called_by_framework() -> bool:
