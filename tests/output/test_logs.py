@@ -72,6 +72,9 @@ LOGS = {
         for n, v in ((0, 0.5), (1, 0.5), (1, 0.6), (2, 0.6), (3, 0.7))
     ),
     "a seed for each epoch": epochs("epoch {n} seed {n} acc={v}"),
+    "epochs that are named at their end": epochs("acc={v}\nEpoch {n} finished"),
+    "records that end with their epoch": epochs('{{\n  "acc": {v},\n  "epoch": {n}\n}}'),
+    "training and test batches that look alike": epochs("Epoch {n}\n[9/9] acc: 0.99\n[2/2] acc: {v}"),
     "one fold": "Fold 2\n" + EACH,
 }
 
@@ -103,6 +106,7 @@ def test_steps_are_the_scripts_own_numbers(log, expected):
     [
         "".join(f"{{'val_acc': 0.{n + 4}, 'epoch': 0.{n}}}\n" for n in (1, 2, 3)),
         epochs("epoch 1 step {n}00 val_acc={v}"),
+        epochs("epoch 1, check {n}: val_acc={v}"),
         "epoch 1 step 0 val_acc=0.9\n" + epochs("epoch 1 step {n}00/900 loss=1.5 val_acc={v}"),
         "Epoch 1\n" + epochs("batch {n}00 loss=1.5\nval_acc={v}"),
         "".join(
@@ -161,6 +165,7 @@ def test_a_second_fit_that_max_steps_would_hide_halts():
     [
         (epochs("Fold {n}/3: acc={v}", (0.25, 1.0, 0.25)), 0.5),
         (epochs("--- fold {n} ---\nacc={v}", (0.25, 1.0, 0.25)) + "Average acc=0.51\nstd acc=0.3\n", 0.51),
+        ("1st fold acc=0.25\n2nd fold acc=1.0\n3rd fold acc=0.25\n", 0.5),
         (epochs("seed={n} acc={v}", (0.25, 1.0, 0.25)), 0.5),
         ("fold  acc\n" + epochs("{n}  {v}", (0.25, 1.0, 0.25)), 0.5),
     ],
@@ -211,6 +216,27 @@ def test_two_series_halt_and_each_pattern_in_the_message_picks_one(template):
     assert reason == "AmbiguousMetric"
     assert curve("acc", epochs(template), pattern=first) == RISING
     assert curve("acc", epochs(template), pattern=second) == [(1, 0.91), (2, 0.92), (3, 0.93)]
+
+
+def test_a_mean_after_values_with_no_label_halts_even_if_it_equals_the_last():
+    assert halt("acc", epochs("acc={v}", (0.5, 0.7, 0.6)) + "mean acc=0.6\n")[0] == "FinalEvaluation"
+
+
+def test_boosting_runs_of_different_lengths_that_each_start_from_scratch_halt():
+    log = epochs("[{n}] loss:{v}", (0.9, 0.5, 0.3), 0) + epochs("[{n}] loss:{v}", (0.91, 0.5, 0.3, 0.2), 0)
+    assert halt("loss", log)[0] == "SeveralFolds"
+
+
+def test_values_for_parts_of_the_data_halt():
+    assert halt("val_acc", epochs("rank {n} epoch 1 val_acc={v}"))[0] == "AmbiguousMetric"
+
+
+def test_batches_by_step_beside_a_summary_by_epoch_halt():
+    assert halt("loss", epochs("step {n}1 loss=9\nstep {n}2 loss=9\nepoch {n} loss={v}"))[0] == "AmbiguousMetric"
+
+
+def test_a_best_value_that_was_reported_before_its_step_was_over_halts():
+    assert halt("acc", epochs("Epoch {n}\nacc=0.99\nacc={v}"), slowly=True)[0] == "AmbiguousMetric"
 
 
 def test_rare_validation_under_the_training_metrics_name_halts():

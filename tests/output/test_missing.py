@@ -63,3 +63,7 @@ def test_the_scripts_settings_are_not_offered_as_metrics():
 def test_a_pretrained_models_value_is_no_result():
     reading = read("acc", "Loaded weights with acc=0.99\nEpoch 1\nloss=0.5\n")
     assert not reading.reports and "from before its training" in reading.missing.message
+
+
+def test_names_that_are_printed_with_no_sign_are_offered_too():
+    assert "It gave: train acc, test acc." in read("acc", "Epoch 1: train acc 0.9, test acc 0.8\n").missing.message

@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 from hypersweep.agent.output.entries import Count, Entry, Number, Unit
-from hypersweep.agent.output.words import BEST, LOADED, OTHER_MODEL, PHASES, Phase, last_phase, name_phase
+from hypersweep.agent.output.words import BEST, FINISHED, LOADED, OTHER_MODEL, PHASES, Phase, last_phase, name_phase
 
 _MOST_WORDS = 256
 
@@ -24,7 +24,8 @@ class Kind(NamedTuple):
 
     label: tuple[str, ...]
     phase: Phase
-    has_counter: bool
+    counter: Unit | None
+    """The clock that the line itself shows."""
     of_other_model: bool
 
 
@@ -83,6 +84,7 @@ class Context:
         self._section = Phase.UNKNOWN
         self._batch_phase = Phase.UNKNOWN
         self._announces_other_model = False
+        self._had_value = False
         self._fold: Fold | None = None
         self._words: set[str] = set()
         self._training = self._validation = self._restart = False
@@ -120,6 +122,7 @@ class Context:
         since = Since(self._words, self._training, self._validation, self._restart)
         values = [self._value(entry, number, count, from_zero, since, bar is not None) for number in entry.numbers]
         last = values[-1]
+        self._had_value = self._had_value or not last.kind.of_other_model
         if own and not last.is_best and not last.kind.of_other_model:
             self.epoch, self._section = own, Phase.UNKNOWN
         self._batch_phase = last.kind.phase if last.progress and last.held_out else Phase.UNKNOWN
@@ -152,8 +155,8 @@ class Context:
             and entry.step.number == 0
         )  # fmt: skip
         other = untrained or self._announces_other_model or mention.of_other_model
-        has_counter = bool(entry.epoch or entry.step or is_round or counts_epochs)
-        kind = Kind(mention.label, phase, has_counter, other or not LOADED.isdisjoint(mention.label))
+        own = count if counts_epochs else entry.epoch or entry.step or (entry.round if is_round else None)
+        kind = Kind(mention.label, phase, own.unit if own else None, other or not LOADED.isdisjoint(mention.label))
         fold = self._fold
         return Value(number, entry, kind, count, from_zero, progress, complete, fold, since, time.monotonic())
 
@@ -179,6 +182,10 @@ class Context:
     def _take_heading(self, entry: Entry) -> bool:
         new, old, layout = entry.epoch, self._heading, entry.layout
         if new is None or layout.epoch is None:
+            return False
+        # "Epoch 1 done", or the last field of a record, closes the epoch of the values before it. Those are counted.
+        closes = not FINISHED.isdisjoint(layout.words) or (entry.text.strip()[0] in "\"'" and not layout.trains)
+        if closes and self.epoch is None and self._had_value:
             return False
         # "Restored the best weights from epoch 3" is about the past.
         is_next = new.number == old.number + 1 if old else new.number == 1
@@ -212,7 +219,7 @@ class Context:
         if match is None:
             return
         word = "fold" if "fold" in match["word"].lower() or match["word"] == "CV" else match["word"].lower()
-        start, end = match.span("number")
+        start, end = match.span("ordinal" if match["ordinal"] else "number")
         # scikit-learn's "[CV]" has no number, and each such line is a fold.
         fold = Fold(word, int(entry.text[start:end]) if end > 0 else self._fold.number + 1 if self._fold else 1)
         if word == "fold" or self._fold is None or self._fold.word != "fold":

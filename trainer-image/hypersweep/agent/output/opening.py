@@ -46,7 +46,7 @@ def _is_plainly_a_step(value: Value) -> bool:
         return False
     if count.unit == Unit.STEP and count.number == 0:
         return False
-    if count.number <= 1 or not value.kind.has_counter or value.since.training or value.entry.layout.trains:
+    if count.number <= 1 or not value.kind.counter or value.since.training or value.entry.layout.trains:
         return True
     return count.unit == Unit.STEP and all(word in PHASES or word in HEADING_WORDS for word in value.kind.label)
 

@@ -153,7 +153,11 @@ class Reader:
         self._busy_until += max(len(allowed) / _OTHER_BYTES_A_SECOND, (time.process_time() - began) / _OTHER_CPU_SHARE)
 
     def _read_lead_in(self, lines: list[bytes]) -> None:
-        for line in lines:
+        # Of lines that differ only in their numbers, such as those of batches, the last says it all.
+        latest: dict[bytes, bytes] = {}
+        for line in reversed(lines):
+            latest.setdefault(line.translate(None, b"0123456789"), line)
+        for line in reversed(latest.values()):
             if _TELLING.search(line.lower()):
                 for entry in self._entries(line, is_key=False):
                     self._take(entry)
@@ -178,6 +182,8 @@ class Reader:
             if entry.layout.mentions:
                 self._missing.captured_no_number(entry.text)
             self._note(entry.metrics)
+            bare = [entry.text[slice(*match.span("qualified"))] for match in entry.layout.bare_pairs]
+            self._missing.saw_printed(bare, context.epoch)
             return
         epoch = context.epoch
         clock = last.count.unit if last and last.count else None

@@ -34,7 +34,7 @@ class Runs:
 
     def judge(self, end: Value) -> None:
         """A run has ended. Raises `Doubt` if it looks like a repeat of the first."""
-        if self._opening is None or self._is_stage or _length(end) != _length(self._opening[1]):
+        if self._opening is None or self._is_stage or _total(end) != _total(self._opening[1]):
             return
         origin, goal, before, start, finish = (
             self._sign * each.number.value for each in (*self._opening, self._before, self.first, end)
@@ -45,8 +45,8 @@ class Runs:
                 raise doubts.repeated_runs(self._objective, self._before, self.first)
 
 
-def _length(end: Value) -> float | None:
-    return end.count and (end.count.total or end.count.number)
+def _total(value: Value) -> int | None:
+    return value.count.total if value.count else None
 
 
 class Folds:

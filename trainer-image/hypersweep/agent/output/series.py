@@ -12,13 +12,14 @@ from hypersweep.agent.output.entries import Count, Unit
 from hypersweep.agent.output.opening import Opening
 from hypersweep.agent.output.runs import Folds, Runs
 from hypersweep.agent.output.steps import Steps
-from hypersweep.agent.output.words import BEST, Phase
+from hypersweep.agent.output.words import BEST, MEAN, PART, Phase
 
 _REMEMBERED = 512
 _MOST_ASIDES = 3
 _MOST_KINDS = 64
-# Evaluating the saved model again gives nearly its score, as in half precision.
+# Evaluating the saved model again gives nearly its score, as in half precision: within 2%, or half a point.
 _REEVALUATED = 0.02
+_REEVALUATED_SHARE = 0.005
 
 
 class Series:
@@ -43,6 +44,8 @@ class Series:
         self._outranked: dict[Kind, Value] = {}
         self._validated: Count | None = None
         self._epoch_began = False
+        self._has_several = False
+        self._overtaken: tuple[Value, Value] | None = None
 
     def take(self, values: list[Value]) -> None:
         """Takes the values of one line."""
@@ -105,11 +108,7 @@ class Series:
     def _follow_clock(self, value: Value, count: Count, last: Value, before: Count) -> None:
         ahead = math.ceil(count.number) - math.ceil(before.number)
         new_total = value.kind == last.kind and count.total != before.total and not ahead
-        if (
-            count.number < before.number
-            or new_total
-            or (value.since.restart and not (ahead and value.kind.has_counter))
-        ):
+        if count.number < before.number or new_total or (value.since.restart and not (ahead and value.kind.counter)):
             self._go_back(value, count, last)
         elif ahead or (not self._settings.step_name and self._is_next_evaluation(value, last)):
             self._begin_step(value, last)
@@ -149,15 +148,23 @@ class Series:
             return False
         if value.count != last.count or (step and before and step.number > before.number and not value.progress):
             return True
-        return (value.since.training or layout.trains) and (value.progress is not None or not _same(value, last))
+        if value.progress or _same(value, last):
+            return value.progress is not None and (value.since.training or layout.trains)
+        if not PART.isdisjoint(value.kind.label):
+            raise doubts.two_kinds(self._objective, last, value)
+        # After epochs with one evaluation each, a second with no training before it is something else.
+        return value.since.training or layout.trains or len(self._curve) < 2 or self._has_several
 
     def _begin_step(self, value: Value, last: Value) -> None:
         for aside in self._asides:
             if aside.kind == last.kind:
                 self._steps.differs_later()
+                if last.number.value == self._best and not _same(aside, last):
+                    self._overtaken = last, aside
             elif aside.rank >= last.rank and not _is_remark(aside, None) and not self._repeats(aside, value):
                 raise doubts.two_kinds(self._objective, last, aside)
         self._asides = []
+        self._has_several = self._has_several or (value.count is not None and value.count == last.count)
         self._steps.begin(value)
         self._accept(value)
 
@@ -175,7 +182,7 @@ class Series:
         assert self._runs is not None and self._runs.first.count is not None
         from_start = count.number <= max(1, self._runs.first.count.number) or value.since.restart
         recalled = (
-            value.kind.has_counter
+            value.kind.counter
             and not value.since.restart
             and any(each.count == count and _same(each, value) for each in self._curve)
         )
@@ -243,6 +250,9 @@ class Series:
         if self._by_last:
             return (asides[-1], asides[-1].number.value) if asides and not _same(asides[-1], last) else None
         self._runs.judge(last)
+        # The best value was reported before another of its step came, so it may not be that step's result.
+        if self._overtaken and self._overtaken[0].number.value == self._best:
+            raise doubts.two_kinds(self._objective, *self._overtaken)
         for aside in reversed(asides):
             if not self._repeats(aside):
                 raise doubts.late_value(self._objective, last, aside)
@@ -252,8 +262,14 @@ class Series:
         """Whether it only says again what the curve has, as "Final accuracy: 0.91" may."""
         assert self.last is not None
         number = aside.number.value
+        if aside.kind != self.last.kind and not MEAN.isdisjoint(aside.kind.label):
+            return abs(number - self._best) <= _rounding(aside)
         if aside.is_best or not BEST.isdisjoint(aside.since.words):
-            slack = _REEVALUATED * abs(number) if aside.kind == self.last.kind else 0
+            slack = (
+                max(_REEVALUATED * abs(number), _REEVALUATED_SHARE * self._settings.maximize)
+                if aside.kind == self.last.kind
+                else 0
+            )
             return any(_same(aside, each) or abs(number - each.number.value) <= slack for each in self._curve)
         known = self._curve if aside.kind == self.last.kind else (self.last, *later)
         return abs(number - self._best) <= _rounding(aside) or any(_same(aside, each) for each in known)
@@ -270,7 +286,7 @@ def _is_remark(value: Value, last: Value | None) -> bool:
     """Whether it is about the best model so far or another one. "Epoch 4, new best: ..." after epoch 3 is not."""
     if not (value.is_best or value.kind.of_other_model):
         return False
-    return not (last and last.count and value.count and value.kind.has_counter) or not (
+    return not (last and last.count and value.count and value.kind.counter) or not (
         0 < value.count.number - last.count.number <= (math.inf if value.is_best else 1)
     )
 

@@ -46,8 +46,10 @@ class Steps:
     def unsettled(self) -> bool:
         """Whether the first value is waiting for a sign that it is the only one of its step."""
         value = self.pending
-        # A training value waits for the epoch's end, by which a validation value may have outranked it.
-        return self.is_whole and value is not None and value.count is not None and value.kind.phase != Phase.TRAINING
+        # A batch's or a training value waits for the epoch's end, by which a validation value may have outranked it.
+        if value is None or value.count is None or value.progress or value.kind.phase == Phase.TRAINING:
+            return False
+        return self.is_whole
 
     @property
     def is_whole(self) -> bool:

@@ -29,7 +29,9 @@ _NAME = (
 PAIR = re.compile(
     rf"""(?:(?<=["'])(?<!\w')(?P<quoted>[^"'=:,]{{1,256}})(?=["'])|{_START}(?P<name>{_NAME})){_SIGN}{_VALUE}{_MEAN}"""
 )
-_BARE_PAIR = re.compile(rf"{_START}(?P<name>[^\W\d][\w/@-]{{0,64}}) {{1,8}}-?\d{{1,12}}\.\d")
+_BARE_PAIR = re.compile(
+    rf"{_START}(?P<qualified>(?:(?i:{_QUALIFIERS}) )?(?P<name>[^\W\d][\w/@-]{{0,64}})) {{1,8}}-?\d{{1,12}}\.\d"
+)
 _QUALIFIED = re.compile(rf"\b(?:{_QUALIFIERS}) $", re.IGNORECASE)
 ANY_VALUE = re.compile(_VALUE)
 
@@ -48,9 +50,10 @@ _ROUND = re.compile(
     r"(?(open)\]|(?(total):?(?=\s)(?! {1,4}[-\[━])|:(?=\s)))"
 )
 _FOLD = re.compile(
-    rf"{_START}(?P<word>(?i:(?:k-?|cv_)?fold|split|seed|run|repeat|repetition|cv))"
-    r"""(?:(?:[ _](?:no\.?|id|idx|number))?["']?[ =:#_\[-]{0,4}(?P<number>\d{1,10})(?![\w%-]|\.\d)"""
-    r"(?: ?/ ?\d{1,4})?|(?<=\[CV)\])"
+    rf"{_START}(?:(?P<ordinal>\d{{1,2}})(?:st|nd|rd|th|-) ?(?=(?i:fold)\b))?"
+    r"(?P<word>(?i:(?:k-?|cv_)?fold|split|seed|run|repeat|repetition|cv))"
+    r"""(?(ordinal)|(?:(?:[ _](?:no\.?|id|idx|number))?["']?[ =:#_\[-]{0,4}(?P<number>\d{1,10})(?![\w%-]|\.\d)"""
+    r"(?: ?/ ?\d{1,4})?|(?<=\[CV)\]))"
 )
 _DATE = re.compile(r"(?<![\d/])\d\d?/\d\d?(?=[ ,T_-]{1,3}\d\d:\d\d)")
 _BAR = re.compile(r"\d%\|[^|]{0,400}\| ?(?P<number>\d{1,12})/(?P<total>\d{1,12}) \[[^,\]]{0,40}")
@@ -80,6 +83,8 @@ class Layout(NamedTuple):
     """Where things are in a line. It holds for every line that differs from that one in its digits alone."""
 
     pairs: list[tuple[re.Match[str], str]]
+    bare_pairs: list[re.Match[str]]
+    """As in "val loss 0.31". Only the objective is read from these, but their names can be suggested."""
     mentions: list[Mention]
     epoch: re.Match[str] | None
     step: re.Match[str] | None
@@ -127,7 +132,7 @@ class Syntax:
         if progress:
             pairs = [pair for pair in pairs if not progress.start() <= pair[0].end("value") - 1 < progress.end()]
         bare = list(_BARE_PAIR.finditer(rest))
-        names = [match[group] for match, group in pairs] + [match["name"] for match in bare]
+        names = [match[group] for match, group in pairs] + [match["qualified"] for match in bare]
         label = _label(text, counters, [match for match, _ in pairs], bare, progress)
         # A file such as "weights/best.pt" counts as the word.
         words = words_in(label) + (("best",) if "best" in label else ())
@@ -142,7 +147,7 @@ class Syntax:
             heading = Phase.UNKNOWN
         trains = _has_training_loss(names, words, self._objective)
         mentions = _mentions(text, label, found)
-        return Layout(pairs, mentions, epoch, step, round, fold, progress, bool(bar), words, heading, trains)
+        return Layout(pairs, bare, mentions, epoch, step, round, fold, progress, bool(bar), words, heading, trains)
 
     def _find(self, text: str) -> list[tuple[re.Match[str], int | str]]:
         if self._pattern:
@@ -194,7 +199,7 @@ def _label(
     for match in pairs:
         stays = match["qualifier"] and match["qualifier"].lower() != "best "
         spans.append((match.end("qualifier") if stays else match.start(), match.end()))
-    spans += [match.span() for match in bare if match["name"].lower() not in PHASES]
+    spans += [(match.start("name"), match.end()) for match in bare if match["name"].lower() not in PHASES]
     return _blank(text, spans)
 
 

@@ -40,6 +40,9 @@ LOADED = OTHER_MODEL | _set("load loaded loading resume resumed resuming restore
 BEST = _set("best highest lowest")
 MEAN = _set("mean avg average averaged overall cv oof cross crossvalidation")
 SPREAD = BEST | _set("min max minimum maximum std stdev stddev deviation variance worst")
+# The value is for a part of the data.
+PART = _set("rank class client shard")
+FINISHED = _set("done finished complete completed ended took")
 NEXT_STAGE = _set("finetune finetuning unfreeze unfreezing unfrozen stage")
 
 _TOKEN = re.compile(r"""[^\s,;|\[\](){}<>"'=:*#!]+""")
