@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from hypersweep._elastic.batch_norm import synchronised_batch_norm
 from hypersweep._elastic.draws import Draws
-from hypersweep._elastic.loss_functions import complete_options, is_loss_function
+from hypersweep._elastic.loss_functions import complete_options
 from hypersweep._elastic.share import Share
 from hypersweep._elastic.trace import Trace
 from hypersweep._elastic.whole_loss import whole_loss
@@ -67,6 +68,9 @@ class SharedBatch:
                 if type(layer) is nn.SyncBatchNorm:  # Its own collectives know nothing of weights or borrowed samples.
                     vars(layer)["forward"] = functools.partial(nn.modules.batchnorm._BatchNorm.forward, layer)
                     self._pass.callback(vars(layer).pop, "forward")
+        if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+            # Compiled code would hide its batch norms and losses, and the compiler mistranslates the mode itself.
+            self._pass.enter_context(torch.compiler.set_stance("force_eager"))
         self._pass.enter_context(_Interceptor(share, self._trace, drawing, self._after_backward))
 
     def end(self) -> None:
@@ -107,16 +111,7 @@ class _Interceptor(TorchFunctionMode):
     def __torch_function__(
         self, function: Any, types: Any, arguments: tuple[Any, ...] = (), options: dict[str, Any] | None = None
     ) -> Any:
-        options = options or {}
-        if not torch.compiler.is_compiling():
-            return self._call(function, arguments, options)
-        # Compiled code is left whole, but for the calls that concern the other ranks.
-        if function is nn.functional.batch_norm or is_loss_function(function, options):
-            return torch.compiler.disable(self._call)(function, arguments, options)
-        return function(*arguments, **options)
-
-    def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        options = complete_options(function, options)
+        options = complete_options(function, options or {})
         if self._share.ranks > 1 and function is nn.functional.batch_norm:
             return self._like(arguments[0], synchronised_batch_norm(self._share, *arguments, **options))
         if self._draws is not None and self._draws.covers(function, arguments, options):
