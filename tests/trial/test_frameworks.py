@@ -150,7 +150,7 @@ def test_transformers_shows_the_names_it_has_when_the_objective_is_misspelt(fork
     ("framework", "flags", "updates"),
     [
         pytest.param(RESNET, [], 6, id="lightning-resnet"),
-        pytest.param(CLASSIFIER, [], 4, id="transformers-bert"),
+        pytest.param(CLASSIFIER, ["--dropout=0.1"], 4, id="transformers-bert"),
         pytest.param(CLASSIFIER, ["--model=resnet"], 4, id="transformers-resnet"),
     ],
 )

@@ -42,7 +42,8 @@ class Classifier(pl.LightningModule):
     def __init__(self):
         super().__init__()
         self.stem = nn.Conv2d(1, 4, 3).requires_grad_(False)
-        self.rest = nn.Sequential(Block(), Block(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 3))
+        self.rest = nn.Sequential(Block(), Block(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(0.1))
+        self.rest.append(nn.Linear(4, 3))
         self.loss = nn.CrossEntropyLoss(torch.tensor([1.0, 4.0, 0.5]))
         scores = {"hits": torchmetrics.Accuracy("multiclass", num_classes=3)}
         scores["recall"] = torchmetrics.Recall("multiclass", num_classes=3, average="macro")
@@ -137,6 +138,12 @@ class Average(pl.Callback):
     on_validation_end = on_validation_start
 
 
+class Augmented(TensorDataset):
+    def __getitem__(self, index):
+        image, label = super().__getitem__(index)
+        return image + 0.1 * torch.randn_like(image), label
+
+
 class Stream(IterableDataset):
     def __iter__(self):
         return (training[index] for index in torch.randperm(len(training)))
@@ -145,7 +152,7 @@ class Stream(IterableDataset):
 torch.manual_seed(0)
 images = torch.randn(41 + 13, 1, 6, 6)
 classes = (images.mean((1, 2, 3)) * 8).round().clamp(-1, 1).long() + 1
-training, validation = TensorDataset(images[:41], classes[:41]), TensorDataset(images[41:], classes[41:])
+training, validation = Augmented(images[:41], classes[:41]), TensorDataset(images[41:], classes[41:])
 module = Classifier()
 best = pl.callbacks.ModelCheckpoint(os.path.abspath("best"), monitor="peaks_second", mode="max", save_top_k=2)
 callbacks = [SweepCallback(), *[Average()] * args.average]

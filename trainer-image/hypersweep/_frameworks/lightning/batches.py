@@ -59,8 +59,9 @@ class Batches:
             strategy.model._remove_autograd_hooks()  # type: ignore[no-untyped-call]
             strategy.model = self._trainer.lightning_module
             strategy.configure_ddp()
-        if self.piece is not None:
-            self.shared.begin(batch, own=self.piece.own, total=self.piece.total, watch=watch)
+        if self._shares is not None and self.piece is not None:
+            draws = self._shares.seed_pass(self.done, self.piece, strategy.root_device)
+            self.shared.begin(batch, own=self.piece.own, total=self.piece.total, watch=watch, draws=draws)
         try:
             yield
         finally:

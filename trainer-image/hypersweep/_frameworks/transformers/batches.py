@@ -84,8 +84,8 @@ class Batches:
     def _cut(self, batch: list[Any]) -> list[Piece]:
         micro = [batch[start : start + self._micro] for start in range(0, len(batch), self._micro)]
         if self._splits:
-            return [Piece.of(samples, self._rank, self._ranks) for samples in micro]
-        own = [Piece(samples, len(samples), len(samples)) for samples in micro[self._rank :: self._ranks]]
+            return [Piece.of(samples, self._rank, self._ranks, number) for number, samples in enumerate(micro)]
+        own = [Piece.of(samples, 0, 1, number) for number, samples in enumerate(micro)][self._rank :: self._ranks]
         return own + [Piece(batch[:1], 0, 1)] * (self._passes(len(batch)) - len(own))
 
     def _fetch_update(self, fetch: Callable[..., Any], loaded: Iterator[Any], count: int, *rest: Any) -> Any:
@@ -118,12 +118,14 @@ class Batches:
     def _train(self, step: Callable[..., torch.Tensor], model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Returns this rank's part of the loss that is logged, which is the mean over the ranks."""
         piece, weight = next(self._planned)
+        trainer = self._trainer
+        draws = self._shares.seed_pass(trainer.state.global_step % self.per_epoch, piece, trainer.args.device)
         try:
             if not self._splits:
                 self._weight.set(weight * self._ranks)
                 return _weighed(step(model, inputs, *args, **kwargs), weight * self._ranks)
             watch = self._session.resizable is None
-            self.shared.begin(inputs, own=piece.own, total=piece.total, scale=weight, watch=watch)
+            self.shared.begin(inputs, own=piece.own, total=piece.total, scale=weight, watch=watch, draws=draws)
             loss = step(model, inputs, *args, **kwargs)
             whole = self.shared.whole_value(loss)
         finally:

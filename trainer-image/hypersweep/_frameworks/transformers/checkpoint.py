@@ -41,8 +41,6 @@ class Checkpoint:
         trainer, folder, rank = self._trainer, self._folder, self._trainer.args.process_index
         own = [each for each in trainer.callback_handler.callbacks if not _is_built_in(each)]
         self._attributes = Attributes({f"{type(each).__qualname__}.{number}": each for number, each in enumerate(own)})
-        if rank > 0 and shared:  # Or each rank would draw the same dropout masks.
-            torch.manual_seed(_generators.derived_seed(self._session.assignment.seed, trainer.state.global_step, rank))
         if folder is None:
             return
         self._restore_callbacks()
