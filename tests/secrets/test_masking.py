@@ -94,6 +94,7 @@ def test_what_a_cut_left_of_a_secret_is_masked(cut, shown):
 
 def test_message_loses_credentials_that_the_worker_was_never_given():
     message = "GET https://ann:pa55@host/x --token=made-up-1 failed. Unexpected token: identifier"
+    message += """ login(api_key=args.api_key, flag=f"--token={os.environ['KEY_1']}")"""
     assert Secrets({}, []).text(message) == message.replace("pa55", "***").replace("made-up-1", "***")
 
 

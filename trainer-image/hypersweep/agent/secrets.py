@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +15,8 @@ from hypersweep._masking import Mask, MaskedStream
 # Kubernetes replaces mounted Secrets and tokens under a running pod.
 _REREAD_SECONDS = 1.0
 _SHORTEST_NUMBER = 6
-_SHORTEST_UNKNOWN = 8
+# Tracebacks quote code, such as `token=args.token`, and sentences, such as "Unexpected token: identifier".
+_NEITHER_CODE_NOR_PROSE = r"(?=.*\d)[\w.~+/=%-]{8,}"
 
 
 class Secrets:
@@ -42,7 +44,7 @@ class Secrets:
     def text(self, text: str) -> str:
         """A message, which more people read than the log. So credentials that we were not given go too."""
         text = self._current().excerpt(text)
-        unknown = [each for each in _secrets.in_text(text) if len(each) >= _SHORTEST_UNKNOWN and not each.isalpha()]
+        unknown = [each for each in _secrets.in_text(text) if re.fullmatch(_NEITHER_CODE_NOR_PROSE, each)]
         return Mask([*unknown, *_secrets.by_shape(text)]).whole(text)
 
     def report(self, report: dict[str, Any], objective: str) -> dict[str, Any]:
