@@ -85,6 +85,7 @@ def test_stream_holds_back_only_what_may_be_a_secret():
         ("'key made-up-Zq8...' is wrong", "'key ***...' is wrong"),
         ("up-Zq81xk is wrong", "*** is wrong"),
         ("│ key made-up │\n│ -Zq81xk │", "│ key *** │\n│ *** │"),
+        ("...1xk and mad... in the drama...", "...*** and ***... in the drama..."),
         ("a made-up story", "a made-up story"),
     ],
 )

@@ -86,6 +86,11 @@ class Mask:
         for each in self._spellings:
             if len(each) < _SHORTEST_INSIDE_A_WORD or each.isdigit():
                 continue
+            # Beside an ellipsis, even a few letters are known to be what a cut left.
+            for length in range(2, _SHORTEST_PART if b"..." in data else 0):
+                stubs = [(start, start + length) for start in _places(data, each[:length] + b"...")]
+                stubs += [(start + 3, start + 3 + length) for start in _places(data, b"..." + each[-length:])]
+                yield from (span for span in stubs if not _is_part_of_a_word(data, *span))
             for start in _places(data, each[:_SHORTEST_PART]):
                 end = start + _shared_length(data[start : start + len(each)], each)
                 if _CUT_AFTER.match(data, end):
