@@ -127,10 +127,16 @@ def test_folders_beside_the_project_and_behind_links_are_read_and_written_like_i
 
 
 def test_git_sees_a_clean_checkout_from_a_subfolder(project):
-    project.write({"src/fit.py": "", ".github/ci": "", "README": "", ".gitignore": "runs/"})
+    project.write({"src/fit.py": "", ".github/ci": "", "tests/a.py": "", ".gitignore": "runs/"})
     commit = "git init -q; git add -A; git -c user.name=a -c user.email=a@example.org commit -qm a; git rev-parse HEAD"
     head = subprocess.check_output(["sh", "-ec", commit], cwd=project.path, text=True)
     assert project.attempt(0, "git status --porcelain; git rev-parse HEAD", within="src") == head
+
+
+def test_a_folder_of_code_is_only_linked_unless_the_trial_mentions_it(project):
+    project.write({"tests/unit/a.py": "", "models/net.py": "", "lightning_logs/version_0/hparams.yaml": ""})
+    here = Path(project.open(0, "touch models/best.pt").path)
+    assert sorted(path.name for path in here.iterdir() if path.is_symlink()) == ["tests"]
 
 
 def test_a_write_in_a_folder_too_large_to_mirror_halts_unless_its_path_is_absolute(project):

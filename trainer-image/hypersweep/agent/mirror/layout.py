@@ -19,6 +19,7 @@ _MOST_IN_A_TREE = 5_000
 _MOST_IN_A_HIDDEN_TREE = 100
 _MOST_NEIGHBOURS = 200
 _LEVELS_ABOVE = 3
+_MOST_GLANCED = 20
 _MOST_COPIES = 2_000
 _MOST_BYTES_IN_A_COPY = 4 * 2**20
 _MOST_BYTES_COPIED = 16 * 2**20
@@ -66,7 +67,7 @@ class Layout:
             listed = _entries(parent, None if inside else _MOST_NEIGHBOURS) if level <= highest else []
             named = [path for path in outside if os.path.dirname(path) == parent and os.path.lexists(path)]
             for path in sorted({*listed, *named} - {*way}):
-                if inside or path in named:
+                if path in named or (inside and not _is_unused_code(path, mentions)):
                     self._add_tree(path)
                 else:
                     self.entries[path] = link_to(path)
@@ -132,6 +133,15 @@ def _project_around(folder: str) -> str:
             return candidate
         candidate = os.path.dirname(candidate)
     return folder
+
+
+def _is_unused_code(folder: str, mentions: Mentions) -> bool:
+    """Such folders, like `tests`, are most of a large checkout, and one link saves time. To git it is a change."""
+    inner = _entries(folder, _MOST_GLANCED)
+    if not inner or mentions.includes(folder) or mentions.may_run_git:
+        return False
+    deeper = (path for each in inner for path in _entries(each, _MOST_GLANCED))
+    return any(path.endswith(".py") for path in itertools.chain(inner, deeper))
 
 
 def _is_on_a_volume(path: str) -> bool:

@@ -9,19 +9,21 @@ from collections.abc import Mapping, Sequence
 
 from hypersweep.agent.sources.code import Code
 
+_RUN_GIT = ("git", "wandb", "mlflow", "clearml", "comet_ml", "neptune", "sacred", "aim", "dvc", "dvclive")
 _WORD = re.compile(r"[^\W\d_]+")
 _CLIMBING_PATH = r"(?<![\w./])(?:\.\./)+[\w.-]+"
 _ABSOLUTE_PATH = r"(?<![\w./})])/[\w./-]+"
 
 
 class Mentions:
-    """Each answer is worked out when it is first needed, which for a small project is never."""
+    """Each answer is worked out when it is first needed."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], code: Code) -> None:
         self._folder = code.folder
         self._opaque = code.opaque
         self._variables = list(environment.values())
         sources = [*code.files.values(), *code.inline]
+        self._libraries = code.libraries
         texts = [text for source in sources for text, _ in source.literals]
         texts += [source.text for source in sources if source.kind != "python"]
         self._text = "\n".join([*command, *code.files, *texts])
@@ -39,6 +41,11 @@ class Mentions:
     def may_write(self, path: str) -> bool:
         """Code that could not be read may write any file."""
         return self._opaque or self.includes(path)
+
+    @functools.cached_property
+    def may_run_git(self) -> bool:
+        """Experiment trackers run git to record the state of the code."""
+        return self._opaque or "git" in _WORD.findall(self._text) or not self._libraries.isdisjoint(_RUN_GIT)
 
     def is_shared_on_purpose(self, path: str) -> bool:
         """An absolute path means the same file to every trial, as a volume does to pods."""
