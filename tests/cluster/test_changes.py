@@ -1,5 +1,7 @@
 """Results from before and after a change are ranked together only if the user says so."""
 
+import pytest
+
 from tests.cluster import manifests
 from tests.cluster.cluster import OPERATOR_IMAGE, PLAIN_IMAGE
 from tests.cluster.namespace import condition
@@ -24,7 +26,7 @@ def test_edit_of_the_command_or_a_variable_is_refused_until_earlier_results_is_s
 
     command.patch({"earlierResults": "exclude"})
     variable.patch({"earlierResults": "keep"})
-    for sweep, score in ((command, 0.2), (variable, 5.1)):
+    for sweep, score in ((command, pytest.approx(0.2)), (variable, 5.1)):
         status = sweep.until(lambda status: status["phase"] == "Succeeded" and status["trials"]["total"] > 1, "more")
         assert (status["best"]["score"], condition(status, "EditRefused")) == (score, None)
 

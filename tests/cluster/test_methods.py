@@ -69,12 +69,13 @@ def test_three_folds_run_side_by_side_and_score_their_mean(namespace):
     assert namespace.pods.peak() == 3
 
 
-def test_default_policies_run_a_sweep_and_the_operator_then_idles_under_200_mib(cluster, namespace):
+def test_default_policies_stop_a_poor_trial_early_and_the_operator_then_idles_under_200_mib(cluster, namespace):
     manifest = manifests.sweep(
-        synthetic.command(),
+        synthetic.command("--step-seconds=0.05"),
         parameters=synthetic.PARAMETERS,
-        search=None,
-        scheduler={"maxSteps": 9},
+        # The last is the worst, and has others to be compared with however long pods take to start.
+        search={"startFrom": [{"x": x} for x in (0.99, 0.9, 0.8, 0.7, 0.6, 0.5)]},
+        scheduler={"maxSteps": 27},
         budget={"trials": 6},
         resources={"total": 3, "perTrial": {"max": 3}},
     )
@@ -82,9 +83,9 @@ def test_default_policies_run_a_sweep_and_the_operator_then_idles_under_200_mib(
     status = sweep.succeeded()
 
     trials = sweep.trials()
-    assert (status["trials"]["failed"], status["best"]["step"]) == (0, 9)
-    assert status["best"]["score"] == synthetic.expected_score(max(each["params"]["x"] for each in trials), 9)
-    # Which trials stop early depends on how long pods take to start here, since auto weighs that.
+    assert (status["trials"]["failed"], status["best"]["step"]) == (0, 27)
+    assert status["best"]["score"] == synthetic.expected_score(max(each["params"]["x"] for each in trials), 27)
+    assert (trials[-1]["state"], trials[-1]["step"] <= 9) == ("Stopped", True)
     logged = synthetic.logged_steps(namespace)
     for trial in trials:
         synthetic.assert_each_step_ran_once(logged, trial)

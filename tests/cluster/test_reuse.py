@@ -5,13 +5,18 @@ from tests.cluster import manifests
 
 def test_reused_pod_runs_each_trial_as_a_fresh_fork_of_one_warm_parent(namespace):
     manifest = manifests.sweep(
-        manifests.python("""
+        manifests.python(
+            """
             import os, sys
             preloaded = sys.modules["colorsys"]
             preloaded.runs = getattr(preloaded, "runs", 0) + 1
             print("process", os.getpid(), "of", os.getppid(), "run", preloaded.runs)
-            print("score=1")
-        """),
+            open("best", "x").close()
+            print("score=" + sys.argv[1])
+        """,
+            "${params.x}",
+        ),
+        container={"workingDir": "/var/tmp"},
         budget={"trials": 4},
         workers={"reuse": True, "preload": ["colorsys"]},
     )

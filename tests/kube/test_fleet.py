@@ -7,8 +7,9 @@ import pytest
 from aiohttp import web
 from prometheus_client import generate_latest
 
+from hypersweep_operator.api.backoff import Backoff
 from hypersweep_operator.core import observations
-from hypersweep_operator.kube import backend, names, publisher
+from hypersweep_operator.kube import backend, names, publisher, status, supervisor
 from hypersweep_operator.kube.client import ApiError
 from hypersweep_operator.kube.pods import agent_config_map
 from hypersweep_operator.kube.tokens import Caller
@@ -23,7 +24,7 @@ EXITED = {"terminated": {"exitCode": 0, "startedAt": "2030-01-01T00:00:00Z"}}
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr(publisher, "_INTERVAL", 0)
-    monkeypatch.setattr(backend, "_LONGEST_RETRY", 0.01)
+    monkeypatch.setattr(backend, "_RETRY", Backoff(0.01, 0.01))
 
 
 def in_a_loop(test):
@@ -165,6 +166,29 @@ async def test_lost_journal_fails_the_sweep_instead_of_starting_it_again():
     async with cluster.operator():
         assert "Page 0" in await cluster.shows("Failed", "UnreadableJournal")
     assert (cluster.api.all("sweepjournals"), cluster.status["best"]["score"]) == ([], 0.5)
+
+
+@in_a_loop
+async def test_fault_after_a_good_start_waits_out_its_back_off_but_not_an_edit(monkeypatch):
+    faults = []
+
+    def fault(*arguments, **named):
+        faults.append(arguments)
+        raise RuntimeError("a bug")
+
+    monkeypatch.setattr(status, "running_status", fault)
+    monkeypatch.setattr(supervisor, "_RELOAD", Backoff(3600, 3600))
+    cluster, other = FakeCluster(manifest()), FakeCluster(manifest())
+    async with cluster.operator():
+        await until(lambda: faults)
+        # Three reloads of another sweep take longer than one of this sweep would.
+        for _ in range(3):
+            before = len(faults)
+            async with other.operator():
+                await until(lambda before=before: len(faults) > before)
+        assert len(cluster.api.all("sweepjournals")) == 1
+        cluster.edit(budget={"trials": 2})
+        await until(lambda: len(cluster.api.all("sweepjournals")) == 2)
 
 
 @in_a_loop

@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -29,17 +30,21 @@ async def stays_pending(api, task):
 
 
 @pytest.mark.parametrize("end", ["released", "expired"])
-def test_second_operator_waits_for_the_first(end):
+def test_second_operator_waits_for_the_first_whatever_its_clock_says(end, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0.0)
+    monkeypatch.setattr(lease, "time", clock)
+
     async def main():
         api = FakeApi()
         first = await holder(api, "a")
+        ((path, body),) = api.objects.items()
+        api.store(path, body | {"spec": body["spec"] | {"renewTime": "2001-01-01T00:00:00.000000Z"}})
         second = asyncio.create_task(holder(api, "b"))
         assert await stays_pending(api, second)
         if end == "released":
             await first.release()
         else:
-            ((path, body),) = api.objects.items()
-            api.store(path, body | {"spec": body["spec"] | {"renewTime": "2001-01-01T00:00:00.000000Z"}})
+            clock.monotonic = lambda: 3601.0
         await (await second).in_force()
 
     asyncio.run(main())

@@ -43,6 +43,10 @@ def test_ends_are_told_apart(state, status, cause):
     assert (ended and ended.cause) == cause
 
 
+def test_clean_exit_is_told_from_a_kill_by_its_code():
+    assert [seen(exited(code)).ended.exit_code for code in (0, 137)] == [0, None]
+
+
 def test_worker_ends_with_our_container_and_no_other():
     assert seen({"running": {}}, exited(1), phase="Running").ended is None
     outlived = seen(exited(1, message="last lines"), {"running": {"startedAt": "x"}}, phase="Running")

@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from hypersweep_operator.api.backoff import Backoff
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core import observations
 from hypersweep_operator.core.desired import WantedWorker
@@ -22,7 +23,8 @@ from hypersweep_operator.kube.sweep_folder import FolderSetup
 
 # A pod that outlasts its grace period by this much is on a node that does not answer.
 LOST_NODE_SECONDS = 30.0
-_LONGEST_RETRY = 5.0
+_RETRY = Backoff(first=0.2, longest=5.0)
+_AFTER_NODE_REFUSALS = Backoff(first=1.0, longest=30.0)
 _GONE_REMEMBERED = 4096
 
 _log = logging.getLogger(__name__)
@@ -187,7 +189,7 @@ class PodBackend:
         ahead = next((each for each in self._line(worker) if each.refusal is not None or each is slot), slot)
         if ahead is not slot:
             slot.refusal = ahead.refusal
-            return _LONGEST_RETRY
+            return _RETRY.longest
         beside = None if worker.beside is None else self._slots.get(worker.beside)
         unanswered, slot.may_exist = slot.may_exist, True
         made = await self._calls.create(self._spec, worker, beside.pod.node if beside and beside.pod else None)
@@ -237,7 +239,7 @@ class PodBackend:
         """A node with a broken device refuses every pod at once, and the scheduler sends it the next."""
         if pod.obstacle is not None and pod.obstacle.reason == obstacles.NODE_REFUSED and pod.ended not in slot.told:
             self._node_refusals += 1
-            await asyncio.sleep(min(self._node_refusals - 1, 30))
+            await asyncio.sleep(_AFTER_NODE_REFUSALS.after(self._node_refusals - 1))
 
     def _is_outdated(self, slot: _Slot, pod: Sighting) -> bool:
         if pod.authority != self._calls.authority:
@@ -312,5 +314,5 @@ class PodBackend:
 
 
 def _retry_delay(slot: _Slot) -> float:
-    slot.tries = min(slot.tries + 1, 10)
-    return min(0.1 * 2.0**slot.tries, _LONGEST_RETRY)
+    slot.tries += 1
+    return _RETRY.after(slot.tries)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import copy
@@ -15,8 +16,8 @@ from urllib.request import getproxies
 import aiohttp
 from kubernetes.aio import config
 from kubernetes.aio.client.configuration import Configuration
-from kubernetes.aio.client.rest import RESTClientObject
 
+from hypersweep_operator.api.backoff import Backoff
 from hypersweep_operator.api.base import UserError
 
 Json = dict[str, Any]
@@ -25,6 +26,7 @@ Query = Mapping[str, str | int] | Sequence[tuple[str, str]]
 _TIMEOUT = 20.0
 _CONCURRENCY = 16
 _TRIES_WHEN_BUSY = 6
+_WHEN_BUSY = Backoff(first=0.2, longest=10.0)
 _LIST_CHUNK = 500
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
@@ -47,7 +49,10 @@ class Api:
         self.configuration = configuration
         self.namespace = namespace
         """The one that the credentials name."""
-        self._rest: Any = RESTClientObject(configuration)
+        # To trust the environment, aiohttp waits for a thread twice in each request, behind replays and samplers.
+        connector = aiohttp.TCPConnector(limit=0, ssl=_tls(configuration))
+        self._session = aiohttp.ClientSession(connector=connector, trust_env=bool(getproxies()))
+        self._route: dict[str, Any] = {"proxy": configuration.proxy, "server_hostname": configuration.tls_server_name}
         self._slots = asyncio.Semaphore(_CONCURRENCY)
         self._timeout = _TIMEOUT
         self._before_writing: Callable[[], Awaitable[None]] | None = None
@@ -56,9 +61,6 @@ class Api:
     async def connect(cls, context: str | None = None) -> Self:
         """With the kubeconfig or, in a pod that has none, the pod's own account. Raises UserError."""
         configuration = Configuration()
-        configuration.connection_pool_maxsize = 0
-        # To trust the environment, aiohttp waits for a thread twice in each request, behind replays and samplers.
-        configuration.client_session_kwargs = {"trust_env": bool(getproxies())}
         files = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
         has_file = any(os.path.exists(each) for each in files.split(os.pathsep))
         if not has_file and "KUBERNETES_SERVICE_HOST" not in os.environ:
@@ -80,7 +82,7 @@ class Api:
         return lane
 
     async def close(self) -> None:
-        await self._rest.close()
+        await self._session.close()
 
     async def get(self, path: str) -> Json:
         return await self.call("GET", path)
@@ -107,7 +109,8 @@ class Api:
                 status, data, retry_after = await self._send(method, self._url(path, query), body, media)
             if status != 429 or tries == _TRIES_WHEN_BUSY:
                 break
-            await asyncio.sleep(min(max(retry_after, 0.1 * 2**tries), 10) * random.uniform(1, 1.5))
+            wait = min(max(retry_after, _WHEN_BUSY.after(tries)), _WHEN_BUSY.longest)
+            await asyncio.sleep(wait * random.uniform(1, 1.5))
         try:
             reply: Json = json.loads(data)
         except ValueError:
@@ -120,12 +123,11 @@ class Api:
     async def stream(self, path: str, query: Query) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
         """A pod's channels: the first byte of each message says which."""
         try:
-            async with self._rest.pool_manager.ws_connect(
+            async with self._session.ws_connect(
                 self._url(path, query),
                 headers=await self._headers("application/json"),
                 protocols=["v4.channel.k8s.io"],
-                proxy=self.configuration.proxy,
-                server_hostname=self.configuration.tls_server_name,
+                **self._route,
             ) as socket:
                 yield socket
         except aiohttp.WSServerHandshakeError as error:
@@ -141,9 +143,10 @@ class Api:
     async def _send(self, method: str, url: str, body: object, media: str) -> tuple[int, bytes, float]:
         try:
             async with asyncio.timeout(self._timeout):
-                response = await self._rest.request(method, url, await self._headers(media), body)
-                wait = response.headers.get("Retry-After", "")
-                return response.status, await response.read(), float(wait) if wait.isdecimal() else 0
+                headers, data = await self._headers(media), None if body is None else json.dumps(body)
+                async with self._session.request(method, url, headers=headers, data=data, **self._route) as response:
+                    wait = response.headers.get("Retry-After", "")
+                    return response.status, await response.read(), float(wait) if wait.isdecimal() else 0
         except TimeoutError:
             raise ApiError(0, f"no answer within {self._timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
@@ -156,3 +159,14 @@ class Api:
 
     def _url(self, path: str, query: Query) -> str:
         return f"{self.configuration.host.rstrip('/')}{path}{'?' if query else ''}{urlencode(query)}"
+
+
+def _tls(configuration: Configuration) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
+    # Python 3.13 demands certificate extensions that the authorities of older clusters lack. kubectl does not.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if configuration.cert_file:
+        context.load_cert_chain(configuration.cert_file, configuration.key_file)
+    if not configuration.verify_ssl:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context

@@ -104,4 +104,6 @@ class Fleet:
     def _drop(self, uid: str) -> None:
         """Its pods, pages and ConfigMaps are left to Kubernetes' garbage collector."""
         if uid in self._sweeps:
-            self._sweeps.pop(uid)[1].cancel()
+            supervisor, task = self._sweeps.pop(uid)
+            supervisor.is_dropped = True
+            task.cancel()

@@ -105,12 +105,10 @@ class Lease:
         # A pod runs one operator at a time, so an earlier one of this pod is dead.
         if not holder or holder.rpartition("_")[0] == self._pod or not spec.get("renewTime"):
             return True
-        if self._seen[0] != spec["renewTime"]:
-            self._seen = (spec["renewTime"], time.monotonic())
-        # By its own clock a new pod would wait out a term that ran out while it started. The second test is for a
-        # holder whose clock was ahead.
-        age = time.time() - datetime.fromisoformat(spec["renewTime"]).timestamp()
-        return bool(max(age, time.monotonic() - self._seen[1]) > spec.get("leaseDurationSeconds", DURATION_SECONDS))
+        # Clocks differ between machines, so the term counts from when this operator saw the last renewal.
+        if self._seen[0] != (version := lease["metadata"]["resourceVersion"]):
+            self._seen = (version, time.monotonic())
+        return bool(time.monotonic() - self._seen[1] > spec.get("leaseDurationSeconds", DURATION_SECONDS))
 
 
 def _is_foreign(lease: Json) -> bool:

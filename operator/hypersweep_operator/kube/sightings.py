@@ -131,7 +131,8 @@ def _ending(worker: int, pod: Json, container: Json, state: Json) -> WorkerEnded
     code, message = exit.get("exitCode", 0), quotable(pod["spec"], container, exit.get("message", ""))[-_TAIL:]
     # The agent reports its script's crash itself. It leaves an attempt unreported only when it is made to.
     if code in (0, *_KILLED_FROM_OUTSIDE) or exit.get("reason") in ("Unknown", "ContainerStatusUnknown"):
-        return WorkerEnded(worker, "interrupted", status.get("message") or "Its container was stopped.")
+        message = status.get("message") or "Its container was stopped."
+        return WorkerEnded(worker, "interrupted", message, 0 if code == 0 else None)
     return WorkerEnded(worker, "crashed", message, code)
 
 

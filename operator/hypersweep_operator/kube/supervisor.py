@@ -7,6 +7,7 @@ import secrets
 import time
 from dataclasses import dataclass, field
 
+from hypersweep_operator.api.backoff import Backoff
 from hypersweep_operator.api.base import ManifestError, UserError
 from hypersweep_operator.api.manifest import parse_manifest
 from hypersweep_operator.api.spec import SweepSpec
@@ -35,7 +36,8 @@ from hypersweep_operator.runtime.runner import Commit, Runner, RunnerClosed
 
 _REFRESH_SECONDS = 15.0
 _UNLOADABLE_RETRY_SECONDS = 30.0
-_LONGEST_RETRY = 30.0
+_RELOAD = Backoff(first=0.2, longest=30.0)
+_RELOAD_AFTER_OUTAGE = Backoff(first=0.2, longest=3.0)
 _STEADY_SECONDS = 60.0
 
 _log = logging.getLogger(__name__)
@@ -73,6 +75,7 @@ class Supervisor:
         self.known_since = time.monotonic()
         self.is_at_rest = False
         """It has finished or cannot be loaded, and so wants no pods."""
+        self.is_dropped = False
         self._shared = shared
         self._publisher = Publisher(shared.api, self.sweep, shared.status_throttle, status_of(body))
         self._measures = shared.metrics.add(self.sweep.uid, self.sweep.namespace, self.sweep.name)
@@ -100,8 +103,12 @@ class Supervisor:
                     await self._publisher.announce("Warning", "OtherOperator", str(error))
                     wait = _UNLOADABLE_RETRY_SECONDS
                 except Exception as error:
+                    if self.is_dropped:
+                        return  # A task group that is failing raises its own error in place of a cancellation.
                     failures = 1 if time.monotonic() - began > _STEADY_SECONDS else failures + 1
                     wait = await self._recover(error, failures)
+                    # The failed session's own commits have set it. Only a later edit may cut the wait short.
+                    self._changed.clear()
                 if wait is not None or status.is_final(self._publisher.status, self._generation):
                     await self._sleep(wait)
         finally:
@@ -128,7 +135,7 @@ class Supervisor:
                 await self._publisher.turn()
                 before = self._publisher.status
                 await self._publish(status.stalled_status(why, before, time.time(), generation=self._generation))
-        return min(0.1 * 2.0 ** min(failures, 10), 3.0 if passing else _LONGEST_RETRY)
+        return (_RELOAD_AFTER_OUTAGE if passing else _RELOAD).after(failures)
 
     async def _serve(self) -> float | None:
         """Run the sweep to its end. If it cannot be loaded, say why, and return when to try again."""
@@ -249,6 +256,8 @@ class Supervisor:
 
 def _take_edit(runner: Runner, body: Json) -> str | None:
     """What is wrong with the manifest as it stands, if anything."""
+    # The journal has no credentials, and pods need them even while the manifest is refused.
+    runner.credentials.learn(body["spec"].get("template") or {})
     try:
         runner.update(parse_manifest(body).spec)
     except ManifestError as error:
