@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import secrets
 import sys
 from collections.abc import Callable, Mapping
@@ -17,6 +18,8 @@ from hypersweep_operator.local.machine import Pool
 from hypersweep_operator.runtime.endpoint import worker_path
 
 _TAIL_BYTES = 2000
+# Any sooner, and its imports would compete with the trial that has just started.
+_STANDBY_AFTER_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +51,8 @@ class ProcessBackend:
         self._agents: dict[int, _Agent] = {}
         self._known: set[int] = set()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._standby: asyncio.subprocess.Process | None = None
+        self._wants_standby = asyncio.Event()
         self._free_gpus = list(site.pool.gpus)
         self._environment = site.container.environment | {
             "HYPERSWEEP_STORAGE": _from_any_folder(site.storage),
@@ -64,6 +69,7 @@ class ProcessBackend:
         if site.pool.spec.workers.reuse is not False:
             self._environment["HYPERSWEEP_WARM_SOCKET"] = str(site.scratch / "warm")
             self._track(asyncio.create_task(self._keep_warm()))
+        self._track(asyncio.create_task(self._keep_standby()))
 
     def admits(self, worker: int, token: str) -> bool:
         return worker in self._agents and secrets.compare_digest(self._agents[worker].token.encode(), token.encode())
@@ -108,20 +114,46 @@ class ProcessBackend:
         preload = self._site.pool.spec.workers.preload
         options = [] if preload is None else ["--preload", ",".join(preload)]
         arguments = ["hypersweep.agent.warm", self._environment["HYPERSWEEP_WARM_SOCKET"], *options]
-        await _outlive(await self._start([*arguments, "--", *self._site.container.command], self._environment))
+        await _outlive(await self._start([*arguments, "--", *self._site.container.command]))
+
+    async def _keep_standby(self) -> None:
+        """Starting an agent is most of what a resize takes, so one is kept ready."""
+        try:
+            while await self._wants_standby.wait():
+                await asyncio.sleep(_STANDBY_AFTER_SECONDS)
+                self._wants_standby.clear()
+                with contextlib.suppress(OSError, ValueError):
+                    self._standby = self._standby or await self._start_standby()
+        finally:
+            if self._standby:
+                with contextlib.suppress(ProcessLookupError):
+                    self._standby.kill()
+                await _outlive(self._standby)
+
+    async def _start_standby(self) -> asyncio.subprocess.Process:
+        return await self._start(["hypersweep.agent.standby", "--", *self._site.container.command])
+
+    async def _start_agent(self, variables: dict[str, str]) -> asyncio.subprocess.Process:
+        process, self._standby = self._standby, None
+        if process is None or process.returncode is not None:
+            process = await self._start_standby()
+        assert process.stdin is not None
+        process.stdin.write(json.dumps(variables).encode() + b"\n")
+        self._wants_standby.set()
+        return process
 
     async def _run_agent(self, worker: WantedWorker, agent: _Agent) -> None:
         token_file = self._site.scratch / f"token-{worker.id}"
         gpus = [self._free_gpus.pop(0) for _ in range(min(worker.size, len(self._free_gpus)))]
-        environment = self._environment | {
+        variables = {
             "HYPERSWEEP_URL": self._site.url + worker_path("local", worker.id),
             "HYPERSWEEP_TOKEN_FILE": str(token_file),
         }
         if self._site.pool.gpus:
-            environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+            variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
         try:
             token_file.write_text(agent.token)
-            process = await self._start(["hypersweep.agent", "--", *self._site.container.command], environment)
+            process = await self._start_agent(variables)
             ending = asyncio.create_task(self._end_when_released(process, agent))
             tail = await _outlive(process)
             ending.cancel()
@@ -145,10 +177,10 @@ class ProcessBackend:
             await asyncio.sleep(self._grace)
             process.kill()
 
-    async def _start(self, module: list[str], environment: dict[str, str]) -> asyncio.subprocess.Process:
+    async def _start(self, module: list[str]) -> asyncio.subprocess.Process:
         return await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", *module),
-            env=environment,
+            env=self._environment,
             cwd=self._site.container.folder,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,  # The agent keeps each attempt's log.
