@@ -9,9 +9,9 @@ from torch.utils.data import TensorDataset
 import hypersweep
 from hypersweep.torch import Elastic
 
-trial = hypersweep.trial()
+trial = hypersweep.trial(defaults={"x": 0.001})
 model = torch.nn.Linear(32, 1)
-optimizer = torch.optim.Adam(model.parameters())
+optimizer = torch.optim.Adam(model.parameters(), lr=trial.params["x"])
 run = Elastic(trial, model, optimizer)
 for _ in trial.steps(int(sys.argv[2]) if sys.argv[2:] else None):
     for (inputs,) in run.batches(TensorDataset(torch.ones(8, 32)), global_batch=8):

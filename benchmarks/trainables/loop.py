@@ -33,9 +33,9 @@ for name in ("safe_point", "end_step"):
     setattr(Session, name, timed(getattr(Session, name)))
 
 count, steps = map(int, sys.argv[1:])
-trial = hypersweep.trial()
+trial = hypersweep.trial(defaults={"x": 0.001})
 model = torch.nn.Linear(1, 1)
-run = Elastic(trial, model, torch.optim.SGD(model.parameters()))
+run = Elastic(trial, model, torch.optim.SGD(model.parameters(), lr=trial.params["x"]))
 data = TensorDataset(torch.ones(2 * count, 1))
 batches, share, in_calls = [], 0.0, 0.0
 for step in trial.steps(steps):

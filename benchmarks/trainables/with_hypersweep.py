@@ -12,4 +12,4 @@ trial.checkpoint_with(save=work.save, restore=work.restore, resizable=True)
 for step in trial.steps():
     work.step()
     mark(sys.argv[2], trial.id, trial.size)
-    trial.report({"loss": step})
+    trial.report({"loss": step + trial.params["x"]})

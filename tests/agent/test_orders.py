@@ -103,7 +103,7 @@ def test_leaving_on_a_pause_is_no_crash_and_no_completion(operator, workers, aft
     operator.wait(operator.curve)
     operator.assign(order="pause")
     assert operator.ended()["cause"] == "left"
-    assert [event["kind"] for event in operator.events] == ["started", "report", "checkpoint", "ended"]
+    assert [event["kind"] for event in operator.events] == ["code", "started", "report", "checkpoint", "ended"]
 
 
 @pytest.mark.parametrize(("source", "checkpoints"), [(SAVES, 1), (PRINTS, 0)], ids=["saves", "prints"])

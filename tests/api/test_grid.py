@@ -6,7 +6,7 @@ import pytest
 
 from hypersweep_operator.api.base import FieldError
 from hypersweep_operator.api.conditions import is_active, parents_first
-from hypersweep_operator.api.grid import Grid, grid_point, grid_size
+from hypersweep_operator.api.grid import Grid, grid_size
 from hypersweep_operator.api.parameters import Parameter
 
 
@@ -62,9 +62,9 @@ def test_parents_come_first():
 
 def test_grid_at_the_limit_is_indexed_and_one_above_is_refused():
     largest = space(a={"type": "int", "min": 1, "max": 100_000})
-    assert (grid_size(largest), grid_point(largest, 99_999)) == (100_000, {"a": 100_000})
+    assert (grid_size(largest), Grid(largest).point(99_999)) == (100_000, {"a": 100_000})
     with pytest.raises(IndexError):
-        grid_point(largest, 100_000)
+        Grid(largest).point(100_000)
     for high in (100_001, 2**53):
         with pytest.raises(FieldError, match="more than 100,000"):
             grid_size(space(a={"type": "int", "min": 1, "max": high}))

@@ -59,7 +59,7 @@ def read_trees(data: bytes) -> list[Any]:
     """The documents that are not empty, with the items of a `kind: List` in its place. Scalars are still text."""
     if len(data) > limits.FILE_BYTES:
         raise ManifestError(f"The file is larger than {limits.FILE_BYTES // 2**20} MiB: keep data out of it.")
-    builder = _Builder(yaml.parse(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    builder = _Builder(yaml.parse(data, yaml.CSafeLoader))
     try:
         return builder.documents()
     except yaml.MarkedYAMLError as error:

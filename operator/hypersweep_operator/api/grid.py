@@ -11,7 +11,7 @@ from hypersweep_operator.api.base import FieldError
 from hypersweep_operator.api.conditions import is_active, parents_first, value_key
 from hypersweep_operator.api.parameters import Parameter, Params
 
-__all__ = ["Axis", "Grid", "axis_of", "grid_point", "grid_size", "is_active", "parents_first"]
+__all__ = ["Axis", "Grid", "axis_of", "grid_size", "is_active", "parents_first"]
 
 
 class _Listed:
@@ -129,11 +129,6 @@ class Grid:
 
 def grid_size(parameters: Mapping[str, Parameter]) -> int:
     return Grid(parameters).size
-
-
-def grid_point(parameters: Mapping[str, Parameter], index: int) -> Params:
-    """The point at an index from 0. For many points, keep a Grid."""
-    return Grid(parameters).point(index)
 
 
 def _children_close(parameters: Mapping[str, Parameter]) -> list[str]:

@@ -182,7 +182,7 @@ class Workers(Model):
     reuse: bool | None = None
     """A worker goes on to the next attempt of its size. By default on in local runs, and off on a cluster."""
     preload: list[Annotated[str, Field(max_length=256)]] | None = Field(default=None, max_length=64)
-    """Modules that a reused worker imports once. By default torch, where the script uses it."""
+    """Libraries that a reused worker imports once. By default torch, where the script uses it."""
 
 
 class Metrics(Model):
