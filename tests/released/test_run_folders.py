@@ -100,9 +100,8 @@ def assert_went_on(folder, said, curves):
         assert curve == [(step, pytest.approx(height * PROGRESS[step - 1] + offset)) for step, _ in curve]
     best = sweep.export(folder / "out")
     assert best.score >= said["best"]["score"]
-    if said["best"]["checkpoint"]:
-        scores = [json.loads(path.read_text())["score"] for path in (folder / "out").rglob("model.json")]
-        assert sum(scores) / spec.get("folds", 1) == pytest.approx(best.score)
+    scores = [json.loads(path.read_text())["score"] for path in (folder / "out").rglob("model.json")]
+    assert sum(scores) / spec.get("folds", 1) == pytest.approx(best.score)
     return rows
 
 
@@ -124,7 +123,7 @@ def test_half_finished_sweep_resumes_from_its_checkpoints(release, name, tmp_pat
             assert all(each["fromStep"] > 0 for each in new["attempts"][len(old["attempts"]) :])
 
 
-@pytest.mark.parametrize("name", slow_but(["asha"], SCHEDULERS))
+@pytest.mark.parametrize("name", slow_but(["asha-stop"], SCHEDULERS))
 def test_finished_sweep_goes_on_with_a_larger_budget(release, name, tmp_path):
     run, said = open_sample(release, name, "finished", tmp_path)
     curves, manifest = curves_of(run), yaml.safe_load((tmp_path / "sweep.yaml").read_text())

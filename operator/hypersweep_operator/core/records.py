@@ -345,8 +345,8 @@ class AttemptEnded(AttemptRecord):
     exit_code: int | None = None
     metrics: dict[str, float | None] | None = None
     """The other metrics of its last report, unless a `StepReported` has them."""
-    output: bool = False
-    """The trial's output folder is in the storage, and holds more than logs."""
+    output: bool | None = None
+    """The trial's output folder is in the storage, and holds more than logs. Format 1 does not record it."""
     unread: tuple[str, ...] | None = None
     """The parameters that the script never read, if the agent could tell."""
 

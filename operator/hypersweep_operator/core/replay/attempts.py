@@ -153,8 +153,11 @@ def _ended(state: SweepState, record: records.AttemptEnded) -> None:
     attempt.ended_at, attempt.cause = record.at, record.cause
     attempt.message, attempt.exit_code, attempt.resume_from = record.message, record.exit_code, ()
     fold = trial.folds[attempt.fold]
-    fold.attempt, fold.has_output = None, record.output
-    state.has_outputs |= record.output
+    # In format 1 the output folder was kept unless the storage was an object store.
+    was_kept = bool(fold.steps and state.storage) and state.spec.storage.url is None
+    fold.attempt = None
+    fold.has_output = was_kept and state.spec.has_output_folder if record.output is None else record.output
+    state.has_outputs |= fold.has_output
     for worker in attempt.workers:
         del state.workers[worker].attempts[attempt.id]
     if record.metrics and fold.steps:
