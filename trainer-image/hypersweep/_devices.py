@@ -31,24 +31,10 @@ def check_devices(session: Session, *, cuda: bool, processes: int) -> bool:
             "process for each, with spec.launch: perRank or with torchrun --nproc-per-node=${size}, or set "
             "spec.resources.perTrial.min and max to 1.",
         )
-    return ranks_follow_size(session)
-
-
-def ranks_follow_size(session: Session) -> bool:
-    """Whether a larger size would be used: a process that was started alone cannot use a second GPU."""
-    return session.assignment.resource == "cpu" or "WORLD_SIZE" in os.environ
+    # A process that was started alone cannot use a second GPU.
+    return "WORLD_SIZE" in os.environ
 
 
 def _is_gpu(resource: str | None) -> bool:
     """Whether torch reaches it as `cuda`, as it does AMD's GPUs too. A TPU or a licence is not ours to look for."""
     return (resource or "").startswith(("nvidia.com/", "amd.com/"))
-
-
-def warn_if_gpus_are_unused(session: Session, *, cuda: bool) -> None:
-    assignment = session.assignment
-    if not cuda and assignment.resource not in (None, "cpu") and os.environ.get("HYPERSWEEP_CPU_STANDS_IN") != "1":
-        session.warn(
-            "NoCudaDevice",
-            f"The trial holds {assignment.size:g} of {assignment.resource}, but torch finds no CUDA device, so it "
-            "trains on the CPU. Check that the image has a CUDA build of torch that fits the node's driver.",
-        )

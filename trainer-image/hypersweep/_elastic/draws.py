@@ -14,6 +14,7 @@ _MASKS = (functional.dropout, functional.dropout1d, functional.dropout2d, functi
 _FILLS = (torch.Tensor.bernoulli_, torch.Tensor.uniform_, torch.Tensor.normal_)
 _FROM_TENSOR = frozenset((*_MASKS, *_FILLS, torch.rand_like, torch.randn_like))
 _FROM_SHAPE = frozenset((torch.rand, torch.randn, torch.randint))
+DRAWING = _FROM_TENSOR | _FROM_SHAPE
 # Each rank draws for the whole batch. Above this many values, that would cost more time and memory than it is worth.
 MOST_VALUES = 1 << 22
 
@@ -39,7 +40,7 @@ class Draws:
         self._set_states(self._common)
 
     def covers(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
-        if (function not in _FROM_TENSOR and function not in _FROM_SHAPE) or not arguments:
+        if function not in DRAWING or not arguments:
             return False
         if options.get("generator") or not options.get("training", True) or options.get("p") == 0 or "size" in options:
             return False

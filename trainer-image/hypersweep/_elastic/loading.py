@@ -23,15 +23,15 @@ def load(
     if type(dataset) is TensorDataset and not options:
         loaded = ([tensor[indices] for tensor in dataset.tensors] for _, indices in parts)
     else:
-        batches = _SeededBatches(dataset, options.get("collate_fn") or default_collate)
+        batches = SeededBatches(dataset, options.get("collate_fn") or default_collate)
         keys = ((seed, indices.tolist()) for seed, indices in parts)
         # With its own generator, a loader that is opened again after a resume takes no draw from the model's.
-        fixed: dict[str, Any] = {"generator": torch.Generator(), **options, "collate_fn": _unchanged}
+        fixed: dict[str, Any] = {"generator": torch.Generator(), **options, "collate_fn": unchanged}
         loaded = DataLoader(batches, batch_size=None, sampler=keys, **fixed)
     return (to_device(batch, device) for batch in loaded)
 
 
-class _SeededBatches(Dataset[Any]):
+class SeededBatches(Dataset[Any]):
     """Stands in for the data set, also towards a `worker_init_fn` that reads or sets its attributes."""
 
     def __init__(self, dataset: Dataset[Any], collate: Callable[[list[Any]], Any]) -> None:
@@ -63,5 +63,5 @@ def _fetches_in_bulk(dataset: Any) -> bool:
     return bool(getattr(dataset, "__getitems__", None))
 
 
-def _unchanged(batch: Any) -> Any:
+def unchanged(batch: Any) -> Any:
     return batch

@@ -13,13 +13,20 @@ from torch import distributed, nn
 from torch.overrides import TorchFunctionMode
 
 from hypersweep._elastic.batch_norm import synchronised_batch_norm
-from hypersweep._elastic.draws import Draws
+from hypersweep._elastic.draws import DRAWING, Draws
 from hypersweep._elastic.loss_functions import complete_options
 from hypersweep._elastic.share import Share
 from hypersweep._elastic.trace import Trace
 from hypersweep._elastic.whole_loss import whole_loss
 from hypersweep._gradients import GradientWeight
 from hypersweep._tensors import tensors_in
+
+_INTERCEPTED = DRAWING | {
+    nn.functional.batch_norm,
+    nn.functional.l1_loss,
+    torch.Tensor.backward,
+    torch.autograd.backward,
+}
 
 
 class SharedBatch:
@@ -111,7 +118,12 @@ class _Interceptor(TorchFunctionMode):
     def __torch_function__(
         self, function: Any, types: Any, arguments: tuple[Any, ...] = (), options: dict[str, Any] | None = None
     ) -> Any:
-        options = complete_options(function, options or {})
+        options = options or {}
+        if function not in _INTERCEPTED and not (
+            self._trace and self._trace.may_concern((*arguments, *options.values()))
+        ):
+            return function(*arguments, **options)
+        options = complete_options(function, options)
         if self._share.ranks > 1 and function is nn.functional.batch_norm:
             return self._like(arguments[0], synchronised_batch_norm(self._share, *arguments, **options))
         if self._draws is not None and self._draws.covers(function, arguments, options):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from typing import Any
 
@@ -46,6 +46,11 @@ class Trace:
     def as_mean(self, value: torch.Tensor) -> Total:
         """Takes a number for a mean over the share."""
         return Total(value.reshape(()) * self.share.rows, self.share.rows)
+
+    def may_concern(self, arguments: Iterable[Any]) -> bool:
+        """A quick look, because most calls, such as all of an optimizer's, have nothing to do with the batch."""
+        marks = self._marks
+        return any(id(each) in marks or (type(each) in (list, tuple) and self.may_concern(each)) for each in arguments)
 
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         name = getattr(function, "__name__", "")
