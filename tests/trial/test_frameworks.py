@@ -79,10 +79,12 @@ def assert_same_training(run, fixed, tolerance=1e-5, steps=4):
 @pytest.mark.parametrize(
     ("framework", "flags"),
     [
-        pytest.param(LIGHTNING, [], id="lightning"),
-        pytest.param(LIGHTNING, ["--plateau", "--workers=1"], id="lightning-plateau"),
+        pytest.param(LIGHTNING, ["--defaults"], id="lightning"),
+        pytest.param(LIGHTNING, ["--plateau", "--workers=1"], id="lightning-plateau", marks=pytest.mark.slow),
         pytest.param(TRANSFORMERS, [], id="transformers-language"),
-        pytest.param(TRANSFORMERS, ["--model=classifier", "--plateau"], id="transformers-classifier"),
+        pytest.param(
+            TRANSFORMERS, ["--model=classifier", "--plateau"], id="transformers-classifier", marks=pytest.mark.slow
+        ),
         pytest.param(TRANSFORMERS, ["--model=classifier", "--own-loss"], id="transformers-own-loss"),
     ],
 )
@@ -151,7 +153,7 @@ def test_transformers_shows_the_names_it_has_when_the_objective_is_misspelt(fork
     [
         pytest.param(RESNET, [], 6, id="lightning-resnet"),
         pytest.param(CLASSIFIER, ["--dropout=0.1"], 4, id="transformers-bert"),
-        pytest.param(CLASSIFIER, ["--model=resnet"], 4, id="transformers-resnet"),
+        pytest.param(CLASSIFIER, ["--model=resnet"], 4, id="transformers-resnet", marks=pytest.mark.slow),
     ],
 )
 def test_random_pauses_preemptions_and_sizes_change_nothing(forker, tmp_path, framework, flags, updates, seed):
@@ -202,7 +204,7 @@ def test_lightning_with_fixed_devices_is_not_grown_and_halts_on_idle_gpus(forker
     assert set(two.of("halt", "reason")) == {"UnusedGpus"}
 
 
-@pytest.mark.parametrize("flag", ["--validate-every=4", "--average"])
+@pytest.mark.parametrize("flag", ["--validate-every=4", pytest.param("--average", marks=pytest.mark.slow)])
 def test_lightning_checkpoint_holds_the_weights_that_were_validated(forker, tmp_path, flag):
     fixed, paused = runs(forker, tmp_path, RESNET, "--epochs=2", flag)
     paused.attempt("--signal", 0, 5)
@@ -227,7 +229,9 @@ print("score", pl.Trainer(logger=False).validate(module, DataLoader(validation, 
     [
         pytest.param(RESNET, ["--epochs=9"], 24, id="lightning"),
         pytest.param(CLASSIFIER, ["--epochs=9"], 16, id="transformers"),
-        pytest.param(CLASSIFIER, ["--epochs=9", "--evaluate-every=3"], 12, id="transformers-by-updates"),
+        pytest.param(
+            CLASSIFIER, ["--epochs=9", "--evaluate-every=3"], 12, id="transformers-by-updates", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_paused_run_stops_early_and_loads_its_best_model_as_an_unpaused_one(
@@ -250,8 +254,10 @@ def test_paused_run_stops_early_and_loads_its_best_model_as_an_unpaused_one(
     ("framework", "flags", "steps", "updates"),
     [
         pytest.param(RESNET, ["--validate-every=1"], 6, 2, id="lightning"),
-        pytest.param(RESNET, ["--validate-every=1", "--accumulate=2"], 3, 2, id="lightning-accumulating"),
-        pytest.param(RESNET, ["--validate-every=2", "--stream"], 3, 4, id="lightning-stream"),
+        pytest.param(
+            RESNET, ["--validate-every=1", "--accumulate=2"], 3, 2, id="lightning-accumulating", marks=pytest.mark.slow
+        ),
+        pytest.param(RESNET, ["--validate-every=2", "--stream"], 3, 4, id="lightning-stream", marks=pytest.mark.slow),
         pytest.param(CLASSIFIER, ["--evaluate-every=1", "--dropout=0.3"], 4, 2, id="transformers"),
     ],
 )

@@ -20,6 +20,7 @@ parser.add_argument("--dropout", type=float, default=0.0)
 parser.add_argument("--validate-every", type=int, default=1)
 parser.add_argument("--workers", type=int, default=0)
 parser.add_argument("--two-loaders", action="store_true")
+parser.add_argument("--defaults", action="store_true", help="keep the logger, the checkpoints and the progress bar")
 args = parser.parse_args()
 hypersweep._session.CHECK_SECONDS = 0
 
@@ -58,9 +59,9 @@ trainer = pl.Trainer(
     accumulate_grad_batches=2,
     check_val_every_n_epoch=args.validate_every,
     callbacks=[SweepCallback()],
-    logger=False,
-    enable_checkpointing=False,
-    enable_progress_bar=False,
+    logger=args.defaults,
+    enable_checkpointing=args.defaults,
+    enable_progress_bar=args.defaults,
     enable_model_summary=False,
 )
 training = DataLoader(data, batch_size=15, shuffle=True, num_workers=args.workers)

@@ -49,7 +49,7 @@ class Classifier(pl.LightningModule):
         scores["recall"] = torchmetrics.Recall("multiclass", num_classes=3, average="macro")
         self.train_scores = torchmetrics.MetricCollection(scores, prefix="train_")
         self.train_labels, self.val_labels = torchmetrics.SumMetric(), torchmetrics.SumMetric()
-        self.ever_validated = torchmetrics.SumMetric()
+        self.ever_validated, self.mean_loss = torchmetrics.SumMetric(), torchmetrics.MeanMetric()
         self.outputs, self.losses, self.validations = [], [], 0
 
     def forward(self, inputs):
@@ -75,6 +75,8 @@ class Classifier(pl.LightningModule):
         self.log("train_error_rate", wrong.mean().item(), batch_size=8, **each_epoch)
         self.log("train_samples", float(len(labels)), reduce_fx="sum", **each_epoch)
         self.log("train_lowest", output.min(), reduce_fx="min", **each_epoch)
+        self.mean_loss(loss)
+        self.log("train_mean_loss", self.mean_loss, **each_epoch)
         self.log_dict(self.train_scores, **each_epoch)
         return loss
 

@@ -94,7 +94,8 @@ class Fit:
             progress.script.watch_batch()
         piece = batches.next_piece()
         progress.metric_objects.begin_batch(borrowed=piece is not None and not piece.own)
-        with batches.training(args[-1].get("batch"), watch=self._session.resizable is None):
+        batch, watch = args[-1].get("batch"), self._session.resizable is None
+        with progress.metric_objects.aggregating(batches.shared), batches.training(batch, watch=watch):
             output = run(*args)
         progress.logs.flush()
         return output

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torchmetrics import Metric
+from torchmetrics import MaxMetric, MeanMetric, Metric, MinMetric, SumMetric
 from torchmetrics.utilities.data import dim_zero_cat, dim_zero_max, dim_zero_min, dim_zero_sum
 
+from hypersweep._elastic.shared_batch import SharedBatch
 from hypersweep._frameworks.attributes import fingerprint, packed, unpacked
 from hypersweep._frameworks.lightning import pl
 from hypersweep._frameworks.wrapping import Wrappers
 from hypersweep._session import Session
 
 _COUNT = "_update_count"
+_AGGREGATORS = (MeanMetric, SumMetric, MaxMetric, MinMetric)
 
 
 class MetricObjects:
@@ -52,6 +54,36 @@ class MetricObjects:
         self._before = {name: fingerprint(_state(self._metrics[name])) for name in self._metrics.keys() - self._trained}
         if borrowed:
             self._before_borrowing = {name: _copied_state(metric) for name, metric in self._metrics.items()}
+
+    @contextlib.contextmanager
+    def aggregating(self, shared: SharedBatch) -> Iterator[None]:
+        """`MeanMetric()(loss)` must get one value for the batch, not one for each share. Every rank must call it."""
+        aggregators = {name: each for name, each in self._metrics.items() if isinstance(each, _AGGREGATORS)}
+        if self._trainer.world_size == 1 or not aggregators:
+            yield
+            return
+        before = {name: _copied_state(each) for name, each in aggregators.items()}
+        wholes: dict[str, list[Any]] = {name: [] for name in aggregators}
+
+        def update(name: str, original: Callable[..., None], value: Any, *args: Any, **kwargs: Any) -> None:
+            is_number = isinstance(value, torch.Tensor) and value.dim() == 0 and not args and not kwargs
+            wholes[name].append(shared.whole_value(value) if is_number else None)
+            original(value, *args, **kwargs)
+
+        with Wrappers() as wrappers:
+            for name, metric in aggregators.items():
+                wrappers.wrap(metric, "update", functools.partial(update, name))
+            yield
+        ranks = self._session.begin().gather({name: all(each) and len(each) for name, each in wholes.items()})
+        for name, metric in aggregators.items():
+            if not ranks[0][name] or any(each[name] != ranks[0][name] for each in ranks):
+                continue
+            with torch.no_grad():
+                values = [whole() for whole in wholes[name]]
+            if all(value is not None for value in values):
+                _set_state(metric, {**before[name], _COUNT: metric._update_count})
+                for value in values if self._trainer.is_global_zero else ():
+                    metric.update(value)
 
     def end_batch(self) -> None:
         self._trained |= {name for name, was in self._before.items() if was != fingerprint(_state(self._metrics[name]))}
