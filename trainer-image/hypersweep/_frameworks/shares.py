@@ -11,8 +11,7 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset, default_collate
 
 from hypersweep._elastic.draws import Draws
-from hypersweep._elastic.loading import SeededBatches as SeededBatches
-from hypersweep._elastic.loading import unchanged as unchanged
+from hypersweep._elastic.loading import SeededBatches, unchanged
 from hypersweep._generators import derived_seed, seed_all, seeded
 from hypersweep._order import share
 
