@@ -1,6 +1,7 @@
 """Whole logs: which values are the curve, and when the reader refuses to guess."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -237,6 +238,19 @@ def test_batches_by_step_beside_a_summary_by_epoch_halt():
 
 def test_a_best_value_that_was_reported_before_its_step_was_over_halts():
     assert halt("acc", epochs("Epoch {n}\nacc=0.99\nacc={v}"), slowly=True)[0] == "AmbiguousMetric"
+
+
+def test_a_named_counter_that_appears_late_may_start_again():
+    log = "[1/2] acc=0.1\n[2/2] acc=0.2\nstep 5\n[1/2] acc=0.3\nstep 1\n[1/2] acc=0.4\n"
+    assert [value for _, value in curve("acc", log, stepName="step")][-2:] == [0.3, 0.4]
+
+
+def test_the_guides_formats_are_read_as_it_says():
+    guide = (Path(__file__).parents[2] / "docs/output.md").read_text()
+    formats = re.findall(r"^\| `(.+)` \| `(.+)` \| (\d+) \| ([\d.]+) \|$", guide, re.MULTILINE)
+    assert len(formats) == 11
+    for line, metric, step, value in formats:
+        assert curve(metric, line) == [(int(step), float(value))]
 
 
 def test_rare_validation_under_the_training_metrics_name_halts():

@@ -9,6 +9,8 @@ import signal
 from collections.abc import Iterator
 from pathlib import Path
 
+from hypersweep import _secrets
+from hypersweep._masking import Mask
 from hypersweep_operator.api.spec import Budget, PerTrial, SweepSpec
 from hypersweep_operator.cli import phrases
 from hypersweep_operator.client.story import reading
@@ -108,7 +110,8 @@ class TrialCheck:
             if "valueFrom" in variable and (secret := self._container.environment.get(variable["name"])):
                 words = [word.replace(secret, f"$({variable['name']})") for word in words]
         self._showed_command = True
-        _say("Command", shlex.join(words))
+        mask = Mask(_secrets.of_process(self._container.environment, words))
+        _say("Command", shlex.join(map(mask.whole, words)))
 
     def _problem(self, state: SweepState) -> str | None:
         if state.halt:

@@ -132,6 +132,9 @@ def _plain_value(text: str, match: re.Match[str]) -> tuple[float, str]:
 
 
 def _value(text: str, match: re.Match[str], in_batches: bool) -> tuple[float, str, bool]:
+    if match.lastgroup == "value":
+        written = text[match.start("value") : match.end("value")]
+        return float(written.replace(",", "")), written, False
     value, written = _plain_value(text, match)
     mean = _cut(text, match, "mean")
     # In "0.85 (0.02)" the brackets hold a standard deviation, not the mean of the batches so far.
@@ -152,8 +155,10 @@ def _capture(text: str, match: re.Match[str], group: int | str) -> tuple[float, 
 def _count(text: str, match: re.Match[str] | None, unit: Unit) -> Count | None:
     if match is None:
         return None
-    total = _cut(text, match, "total")
-    return Count(unit, _counted(_cut(text, match, "number")), int(_counted(total)) if total else None)
+    total = match["total"] and _cut(text, match, "total")
+    return Count(
+        unit, _counted(text[match.start("number") : match.end("number")]), int(_counted(total)) if total else None
+    )
 
 
 def _counted(written: str) -> float:

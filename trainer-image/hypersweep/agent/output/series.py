@@ -92,13 +92,13 @@ class Series:
             self._runs = Runs(self._objective, self._settings.maximize, value)
             steps.begin_run(value)
             self._accept(value)
-        elif value.rank < last.rank:
+        elif (rank := value.rank) < (last_rank := last.rank):
             self._pass_over(value)
         elif self._folds:
             self._folds.take(value)
         elif _begins_fold(value, last):
             self._begin_folds(value, last)
-        elif value.rank > last.rank or (value.kind != last.kind and _is_remark(value, last)):
+        elif rank > last_rank or (value.kind != last.kind and _is_remark(value, last)):
             self._set_aside(value)
         elif value.count is None or last.count is None or value.count.unit != last.count.unit:
             self._follow_without_clock(value, last)
@@ -179,8 +179,9 @@ class Series:
         self._accept(value)
 
     def _go_back(self, value: Value, count: Count, last: Value) -> None:
-        assert self._runs is not None and self._runs.first.count is not None
-        from_start = count.number <= max(1, self._runs.first.count.number) or value.since.restart
+        assert self._runs is not None
+        first = self._runs.first.count
+        from_start = count.number <= max(1, first.number if first else 1) or value.since.restart
         recalled = (
             value.kind.counter
             and not value.since.restart

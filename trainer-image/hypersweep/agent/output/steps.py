@@ -99,9 +99,10 @@ class Steps:
     def replace(self, value: Value) -> None:
         """The value takes the place of the step's earlier ones."""
         self.pending = value
-        for metrics in (self._earlier_metrics, value.entry.metrics):
-            _merge(self._metrics, metrics)
-        self._earlier_metrics = {}
+        if self._earlier_metrics:
+            _merge(self._metrics, self._earlier_metrics)
+            self._earlier_metrics = {}
+        _merge(self._metrics, value.entry.metrics)
         ending = value.kind, value.progress is None
         if value.progress and not value.complete:
             self._ending, self._endings = None, 0
