@@ -2,7 +2,8 @@
 #   docker build -t hypersweep-trainer trainer-image
 FROM python:3.11-slim
 
-ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+# Not the same line as the operator's image has: built side by side, two equal layers make Buildah miss its cache later.
+ENV PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
 
 RUN apt-get update -qq \
  && apt-get install -y -qq --no-install-recommends dataset-fashion-mnist \
