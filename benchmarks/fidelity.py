@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from regret.summary import table
 
+from benchmarks.quality.summary import table
 from hypersweep_operator.local.folder import read_state
 
 ROOT = Path(__file__).parents[1]

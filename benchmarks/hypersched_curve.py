@@ -3,8 +3,8 @@
 import argparse
 
 import numpy as np
-from regret.summary import interval, table
 
+from benchmarks.quality.summary import interval, table
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.sim import synthetic
 from hypersweep_operator.sim.clock import simulate

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 
 from hypersweep.agent.loop import Loop
-from hypersweep.agent.orders import parse_orders
 from hypersweep.agent.output.missing import MissingObjective
 from hypersweep.agent.output.reader import Reader
+from hypersweep.agent.protocol.orders import parse_orders
 
 _CHUNK = 2**16
 _DRAW = random.Random(0).random

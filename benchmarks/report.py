@@ -1,6 +1,6 @@
 """How large the report of 10,000 trials is, and how long Chromium takes to open it.
 
-python benchmarks/report.py [--trials N] [--keep FOLDER]
+python -m benchmarks.report [--trials N] [--keep FOLDER]
 """
 
 import argparse

@@ -1,8 +1,8 @@
 """How well and how fast the samplers search. docs/search.md gives the figures and the method.
 
-python benchmarks/samplers.py quality
-python benchmarks/samplers.py speed
-python benchmarks/samplers.py hpbandster    # needs `pip install hpbandster`
+python -m benchmarks.samplers quality
+python -m benchmarks.samplers speed
+python -m benchmarks.samplers hpbandster    # needs `pip install hpbandster`
 """
 
 import argparse
@@ -21,7 +21,7 @@ from scipy import special, stats
 
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core.search import Evidence, Question, suggest
+from hypersweep_operator.core.policies.search import SuggestionRequest, TrialHistory, suggest
 
 MODELS = ("gp", "tpe", "bohb", "genetic")
 RUNGS = (1, 3, 9, 27)
@@ -94,11 +94,11 @@ def interval(values: Any) -> str:
 
 def run_sequence(task: Task, algorithm: str, seed: int, trials: int) -> float:
     spec = make_spec(task.parameters, algorithm, seed, trials)
-    evidence: list[Evidence] = []
+    evidence: list[TrialHistory] = []
     for trial in range(trials):
-        params = suggest(Question(spec, trial, evidence, rungs=(1,)))
+        params = suggest(SuggestionRequest(spec, trial, evidence, rungs=(1,)))
         score = -task.regret(params)
-        evidence.append(Evidence(trial, params, "completed", (1,), (score,), score))
+        evidence.append(TrialHistory(trial, params, "completed", (1,), (score,), score))
     return min(task.regret(each.params) for each in evidence)
 
 
@@ -126,12 +126,12 @@ class Ours:
 
     def __init__(self, task: Task, algorithm: str, seed: int) -> None:
         self._spec = make_spec(task.parameters, algorithm, seed)
-        self._evidence: list[Evidence] = []
+        self._evidence: list[TrialHistory] = []
 
     def ask(self, budget: int) -> Params:
         trial = len(self._evidence)
-        params = suggest(Question(self._spec, trial, self._evidence, rungs=RUNGS))
-        self._evidence.append(Evidence(trial, params, "running"))
+        params = suggest(SuggestionRequest(self._spec, trial, self._evidence, rungs=RUNGS))
+        self._evidence.append(TrialHistory(trial, params, "running"))
         return params
 
     def tell(self, trial: int, params: Params, budget: int, loss: float) -> None:
@@ -211,21 +211,21 @@ def hpbandster(seeds: int) -> None:
             print(f"| {task.name} | {algorithm} | {ours.mean():.3f} | {interval(theirs - ours)} |", flush=True)
 
 
-def large_sweep(parameters: dict[str, Any], trials: int) -> list[Evidence]:
+def large_sweep(parameters: dict[str, Any], trials: int) -> list[TrialHistory]:
     """A third of the trials pass each rung, some fail, and the last 32 have yet to report."""
     spec = make_spec(parameters, "random", 0)
     rng = np.random.default_rng(0)
-    evidence: list[Evidence] = []
+    evidence: list[TrialHistory] = []
     for trial in range(trials):
-        params = suggest(Question(spec, trial, evidence))
+        params = suggest(SuggestionRequest(spec, trial, evidence))
         steps = tuple(range(1, RUNGS[min(rng.geometric(2 / 3), len(RUNGS)) - 1] + 1))
         level = rng.normal(0, 0.05) - TASKS[0].regret(params)
         scores = tuple(level - 1 / step for step in steps)
         if trial >= trials - 32 or trial % 50 == 0:
-            evidence.append(Evidence(trial, params, "running" if trial % 50 else "failed"))
+            evidence.append(TrialHistory(trial, params, "running" if trial % 50 else "failed"))
         else:
             outcome: Any = "completed" if steps[-1] == RUNGS[-1] else "paused"
-            evidence.append(Evidence(trial, params, outcome, steps, scores, scores[-1]))
+            evidence.append(TrialHistory(trial, params, outcome, steps, scores, scores[-1]))
     return evidence
 
 
@@ -244,7 +244,7 @@ def speed(seeds: int, trials: int = 5000) -> None:
         timings = []
         for trial in range(trials, trials + seeds + 1):
             cpu, wall = time.process_time(), time.perf_counter()
-            suggest(Question(spec, trial, evidence, rungs=RUNGS))
+            suggest(SuggestionRequest(spec, trial, evidence, rungs=RUNGS))
             timings.append((time.process_time() - cpu, time.perf_counter() - wall))
         cpus, walls = 1000 * np.array(timings[1:]).T
         print(f"| {algorithm} | {np.median(cpus):.2f} | {cpus.max():.2f} | {walls.max():.2f} |", end=" ")

@@ -14,7 +14,7 @@ import torch
 from torch.utils.data import TensorDataset
 
 import hypersweep
-from hypersweep._session import Session
+from hypersweep._trial.session import Session
 from hypersweep.torch import Elastic
 
 calls: list[tuple[float, float]] = []

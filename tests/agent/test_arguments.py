@@ -13,11 +13,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hypersweep._params import nested
+from hypersweep._trial.params import nested
 from hypersweep.agent.arguments.misread import misread_value
 from hypersweep.agent.arguments.rejected import rejected_value
-from hypersweep.agent.macros import Macros
-from hypersweep.agent.spelling import as_hydra, as_json
+from hypersweep.agent.launch.macros import Macros
+from hypersweep.agent.launch.spelling import as_hydra, as_json
 
 ARGPARSE = """
 import argparse

@@ -9,9 +9,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from hypersweep.agent.macros import Macros
-from tests.output.reading import curve
-
 GUIDE = (Path(__file__).parents[2] / "docs/scripts.md").read_text()
 HYPERSWEEP = Path(sys.executable).with_name("hypersweep")
 
@@ -75,17 +72,6 @@ def test_the_guides_script_is_searched_and_stopped_early(tmp_path):
     assert len(found) == 12 and {1, 9} <= {trial["step"] for trial in found} <= {1, 3, 9}
     for trial in found:
         assert trial["score"] == pytest.approx(1 - (1 - trial["params"]["lr"]) ** trial["step"], abs=1e-4)
-
-
-def test_the_guides_tables_are_true():
-    macros = Macros({"lr": 0.01, "model.depth": 4, "amp": True}, {})
-    expansions = re.findall(r"^\| `(\S*\$\S+)` \| `([^`]+)` \|$", GUIDE, re.MULTILINE)
-    formats = re.findall(r"^\| `(.+)` \| `(.+)` \| (\d+) \| ([\d.]+) \|$", GUIDE, re.MULTILINE)
-    assert (len(expansions), len(formats)) == (7, 8)
-    for macro, expected in expansions:
-        assert macros.command([macro]) == expected.split()
-    for line, metric, step, value in formats:
-        assert curve(metric, line) == [(int(step), float(value))]
 
 
 def test_poor_trials_of_an_argparse_script_are_stopped_among_its_progress_bars(tmp_path):

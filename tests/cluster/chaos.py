@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from hypersweep_operator.core.records import StepReported, SweepOpened
+from hypersweep_operator.core.model.records import StepReported, SweepOpened
 from hypersweep_operator.runtime import journal_format
 from tests.cluster import manifests, synthetic
 from tests.cluster.cluster import RELEASE, SYSTEM, wait_for

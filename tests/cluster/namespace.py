@@ -5,7 +5,7 @@ import secrets
 
 import yaml
 
-from hypersweep_operator.kube import pages
+from hypersweep_operator.kube.journal import pages
 from tests.cluster.cluster import RESTRICTED, wait_for
 from tests.cluster.podwatch import PodWatch
 

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hypersweep_operator.core import observations as seen
+from hypersweep_operator.core.model import observations as seen
 
 
 def rising(trial, step):

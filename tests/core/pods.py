@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from hypersweep_operator.core import desired
-from hypersweep_operator.core import observations as seen
+from hypersweep_operator.core.engine import desired
+from hypersweep_operator.core.model import observations as seen
 from tests.core.agents import Agent
 
 

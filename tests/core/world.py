@@ -8,10 +8,12 @@ import random
 from dataclasses import dataclass
 
 from hypersweep_operator.api.manifest import check_change, parse_manifest
-from hypersweep_operator.core import desired, records, search, summary
-from hypersweep_operator.core import observations as seen
-from hypersweep_operator.core.policies import policies_for
-from hypersweep_operator.core.replay import replay
+from hypersweep_operator.core.engine import desired
+from hypersweep_operator.core.model import observations as seen
+from hypersweep_operator.core.model import records, summary
+from hypersweep_operator.core.model.replay import replay
+from hypersweep_operator.core.policies import search
+from hypersweep_operator.core.policies.registry import policies_for
 from hypersweep_operator.core.sweep import Sweep
 from hypersweep_operator.runtime import journal_format
 from tests.core.agents import Script
@@ -169,7 +171,7 @@ class World:
 
     def _send_orders(self, agent, acknowledged=0):
         if self.sweep and agent.id in self.state.workers and self.state.workers[agent.id].address:
-            orders = (self.state.revision, desired.attempt_orders(self.sweep, agent.id), desired.bar(self.state))
+            orders = (self.state.revision, self.sweep.orders(agent.id), desired.bar(self.state))
             self._transmit(agent.take, *orders, acknowledged, otherwise=lambda: self._send_orders(agent))
 
     # The operator.
@@ -220,7 +222,7 @@ class World:
 
     def _act(self, affected):
         for id in self.state.workers:
-            told = (desired.wanted_worker(self.state, id), desired.attempt_orders(self.sweep, id))
+            told = (desired.wanted_worker(self.state, id), self.sweep.orders(id))
             assert id in affected or told == self._told[id], f"worker {id} was not told of a change"
             self._told[id] = told
         for id in sorted(affected):

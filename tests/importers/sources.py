@@ -2,8 +2,8 @@
 
 import json
 
-from hypersweep_operator.cli.importers.convert import convert
-from hypersweep_operator.cli.importers.source import Options
+from hypersweep_operator.importers.convert import convert
+from hypersweep_operator.importers.source import Options
 
 
 def imported(*documents, **options):

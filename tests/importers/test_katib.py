@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from hypersweep.agent.macros import Macros
+from hypersweep.agent.launch.macros import Macros
 from hypersweep_operator.api.base import ManifestError
 from tests.importers.sources import imported, job, katib, pod, replicated, settings, trainer
 

@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from hypersweep.agent.macros import Macros
+from hypersweep.agent.launch.macros import Macros
 from hypersweep_operator.api.base import ManifestError
 from hypersweep_operator.api.documents import write_document
 from hypersweep_operator.api.manifest import load_manifests
-from hypersweep_operator.cli.importers.convert import convert
-from hypersweep_operator.cli.importers.source import Options
+from hypersweep_operator.importers.convert import convert
+from hypersweep_operator.importers.source import Options
 from tests.importers.sources import imported, trainer, wandb
 
 FLOAT, INT, LOG = {"type": "float"}, {"type": "int"}, {"log": True}

@@ -8,7 +8,7 @@ from copy import deepcopy
 from hypersweep_operator.api.manifest import parse_manifest
 from hypersweep_operator.kube.client import ApiError
 from hypersweep_operator.kube.names import SweepRef
-from hypersweep_operator.kube.pods import Contact
+from hypersweep_operator.kube.pods.builder import Contact
 
 SWEEP = SweepRef("team", "sweep", "0a1b2c3d-0000-4000-8000-000000000000")
 CONTACT = Contact("https://hypersweep.ops.svc:8443", "hypersweep.ops.hypersweep.dev", "AUTHORITY")

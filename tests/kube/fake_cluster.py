@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 from dataclasses import replace
 
-from hypersweep_operator.core import observations
+from hypersweep_operator.core.model import observations
 from hypersweep_operator.kube import names
-from hypersweep_operator.kube.fleet import Fleet
-from hypersweep_operator.kube.supervisor import Shared
-from hypersweep_operator.kube.throttle import Throttle
-from hypersweep_operator.kube.tokens import Caller
+from hypersweep_operator.kube.auth.tokens import Caller
+from hypersweep_operator.kube.controller.controller import Controller
+from hypersweep_operator.kube.controller.supervisor import Shared
+from hypersweep_operator.kube.journal.throttle import Throttle
 from hypersweep_operator.runtime.metrics import Metrics
 from tests.kube.fake_api import CONTACT, SWEEP, FakeApi, until
 
@@ -26,7 +26,7 @@ class FakeCluster:
         self.metrics, free = Metrics(), Throttle(1e12)
         shared = Shared(self.api, self.api, f"{release}/pod", replace(CONTACT, **contact), free, free, self.metrics)
         async with asyncio.TaskGroup() as tasks:
-            self.fleet = Fleet(shared, [], tasks)
+            self.fleet = Controller(shared, [], tasks)
             await self.fleet.list_once()
             yield
             self.fleet.close()

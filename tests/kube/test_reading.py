@@ -14,8 +14,8 @@ import pytest
 
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.manifest import parse_manifest
+from hypersweep_operator.kube.read_storage import decode
 from hypersweep_operator.kube.reading import Cluster
-from hypersweep_operator.kube.storage import decode
 from tests.kube.fake_api import manifest
 
 

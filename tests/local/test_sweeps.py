@@ -2,7 +2,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from hypersweep_operator.core import records
+from hypersweep_operator.core.model import records
 from hypersweep_operator.local.folder import read_records
 from tests.local.runs import wait_for
 

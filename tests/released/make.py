@@ -131,15 +131,15 @@ def _run(folder, plan, stage):
 
 async def _pages(run):
     """The journal as the release's operator stores it, in pages so small that a commit is cut into parts."""
-    from hypersweep_operator.kube import journal
-    from hypersweep_operator.kube.throttle import Throttle
+    from hypersweep_operator.kube.journal import paged
+    from hypersweep_operator.kube.journal.throttle import Throttle
     from hypersweep_operator.runtime import journal_format
     from tests.kube.fake_api import SWEEP, FakeApi
 
-    journal.PAGE_BYTES, journal.LARGEST_PAGE_BYTES = 500, 600
+    paged.PAGE_BYTES, paged.LARGEST_PAGE_BYTES = 500, 600
     api = FakeApi()
-    writer = journal.PagedJournal(api, SWEEP, Throttle(1e12), lambda size: None)
-    for line in (run / "journal.jsonl").read_text().splitlines(keepends=True):
+    writer = paged.PagedJournal(api, SWEEP, Throttle(1e12), lambda size: None)
+    for line in (run / "paged.jsonl").read_text().splitlines(keepends=True):
         if commit := list(journal_format.decode(line)):
             await writer.append(commit)
     return api.all("sweepjournals")

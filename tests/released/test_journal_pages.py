@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from hypersweep_operator.kube.journal import PagedJournal
-from hypersweep_operator.kube.throttle import Throttle
+from hypersweep_operator.kube.journal.paged import PagedJournal
+from hypersweep_operator.kube.journal.throttle import Throttle
 from tests.kube.fake_api import SWEEP, FakeApi
 from tests.released import samples
 

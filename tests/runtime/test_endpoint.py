@@ -9,8 +9,8 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core import records
-from hypersweep_operator.core.observations import Opened
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.observations import Opened
 from hypersweep_operator.runtime import endpoint, suggestions
 from hypersweep_operator.runtime.runner import Runner
 

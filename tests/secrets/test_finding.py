@@ -1,6 +1,6 @@
 import pytest
 
-from hypersweep import _secrets
+from hypersweep._secrets import finding
 
 # Put together here, so that no scanner takes this file for a leak.
 HUB_TOKEN = "hf" + "_" + "aB3" * 12
@@ -23,7 +23,7 @@ HUB_TOKEN = "hf" + "_" + "aB3" * 12
     ],
 )
 def test_credential_is_found_by_its_name_or_its_shape(name, value):
-    assert value in _secrets.of_process({name: value}, [])
+    assert value in finding.of_process({name: value}, [])
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_credential_is_found_by_its_name_or_its_shape(name, value):
     ],
 )
 def test_ordinary_setting_is_no_secret(name, value):
-    assert _secrets.of_process({name: value}, []) == set()
+    assert finding.of_process({name: value}, []) == set()
 
 
 @pytest.mark.parametrize(
@@ -71,4 +71,4 @@ def test_ordinary_setting_is_no_secret(name, value):
     ],
 )
 def test_credentials_are_found_in_a_command(command, found):
-    assert _secrets.of_process({}, command) == found
+    assert finding.of_process({}, command) == found

@@ -6,7 +6,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from hypersweep._masking import Mask, MaskedStream
+from hypersweep._secrets.masking import Mask, MaskedStream
 from hypersweep.agent import secrets
 from hypersweep.agent.secrets import Secrets
 

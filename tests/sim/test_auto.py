@@ -7,12 +7,12 @@ from random import Random
 
 import pytest
 
-from hypersweep_operator.core import records
-from hypersweep_operator.core.planning.records import PlanMade
-from hypersweep_operator.core.replay import replay
-from hypersweep_operator.core.schedulers.auto import AutoScheduler
-from hypersweep_operator.core.search import Evidence, Question, suggest
-from hypersweep_operator.core.winner import winner
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.replay import replay
+from hypersweep_operator.core.model.winner import winner
+from hypersweep_operator.core.policies.auto.records import PlanMade
+from hypersweep_operator.core.policies.auto.scheduler import AutoScheduler
+from hypersweep_operator.core.policies.search import SuggestionRequest, TrialHistory, suggest
 from hypersweep_operator.sim.workload import SCALINGS, Costs, Curve
 from tests.sim.sweeps import ELASTIC, UNIT, climbing, curves, flat, of_kind, run, spec_of
 
@@ -186,9 +186,9 @@ def test_exploding_and_diverging_curves_never_win_or_break_a_plan():
 
 def test_the_sampler_ignores_scores_that_are_too_early_to_judge():
     spec, points = spec_of(parameters={"x": UNIT}, search={"seed": 1}), [index / 29 for index in range(30)]
-    early = [Evidence(index, {"x": x}, "paused", (1,), (-x,), -x) for index, x in enumerate(points[::2])]
-    late = [Evidence(15 + index, {"x": x}, "paused", (9,), (x,), x) for index, x in enumerate(points[1::2])]
-    question = Question(spec, 30, [replace(each, score=10 - each.params["x"]) for each in early] + late)
+    early = [TrialHistory(index, {"x": x}, "paused", (1,), (-x,), -x) for index, x in enumerate(points[::2])]
+    late = [TrialHistory(15 + index, {"x": x}, "paused", (9,), (x,), x) for index, x in enumerate(points[1::2])]
+    question = SuggestionRequest(spec, 30, [replace(each, score=10 - each.params["x"]) for each in early] + late)
     assert suggest(question)["x"] < 0.5 < suggest(replace(question, judged_from=9))["x"]
 
 

@@ -4,35 +4,29 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
-from importlib import import_module
 
 import pytest
 
+from benchmarks.quality import protocol
 from tests.sim.sweeps import write_table
 
 
-@pytest.fixture
-def protocol(pytestconfig, monkeypatch):
-    monkeypatch.syspath_prepend(pytestconfig.rootpath / "benchmarks")
-    return import_module("regret.protocol")
-
-
 @pytest.mark.parametrize("policy", ["asha", "asha-stop", "asha-wide", "bohb", "fluid", "hypersched", "auto-fixed"])
-def test_a_shared_sweep_gives_what_a_sweep_of_its_own_would(protocol, tmp_path, policy):
+def test_a_shared_sweep_gives_what_a_sweep_of_its_own_would(tmp_path, policy):
     write_table(tmp_path, rows=200, steps=50)
     case = protocol.Case("toy-slope", policy, 0.25, "bert", 0)
     shared = protocol.regrets(tmp_path, protocol.sweep_of(case, 0.5), [0.25])
     assert shared == protocol.regrets(tmp_path, case, [0.25]) and 0 < shared[0] < 1
 
 
-def test_regret_is_the_gap_to_the_best_row_over_the_median_rows(protocol, tmp_path):
+def test_regret_is_the_gap_to_the_best_row_over_the_median_rows(tmp_path):
     table = protocol.table_at(write_table(tmp_path, rows=61))
     case = protocol.Case("toy-slope", "asha", 1.0, "none", 0)
     assert protocol.regrets(tmp_path, case, [1.0]) == [pytest.approx((protocol.run(table, case).best - 1 / 9) / 0.5)]
     assert protocol.regrets(tmp_path, replace(case, deadline=0.01), [0.01]) == [1.0]
 
 
-def test_only_hypersched_is_told_the_scaling(protocol, tmp_path):
+def test_only_hypersched_is_told_the_scaling(tmp_path):
     table = protocol.table_at(write_table(tmp_path))
     runs = {name: protocol.run(table, protocol.Case("toy", name, 0.01, "bert", 0)) for name in protocol.CONTENDERS}
     assert [name for name, result in runs.items() if result.state.spec.resources.scaling] == ["hypersched"]
@@ -42,7 +36,7 @@ def test_a_second_run_reads_the_first_from_the_cache(pytestconfig, tmp_path):
     write_table(tmp_path)
     cache, out = tmp_path / "cache.jsonl", tmp_path / "out.json"
     flags = f"--curves {tmp_path} --seeds 2 --deadlines 0.25 --policies auto,asha --cache {cache} --out {out}"
-    command = [sys.executable, "benchmarks/quality.py", *flags.split(), "--jobs", "1", "--fingerprint", "fixed"]
+    command = [sys.executable, "-m", "benchmarks.quality", *flags.split(), "--jobs", "1", "--fingerprint", "fixed"]
     summary = subprocess.check_output(command, cwd=pytestconfig.rootpath, text=True)
     rows, cached = json.loads(out.read_text()), cache.read_text()
     assert len(rows) == 8 and list(rows[0]) == ["task", "policy", "deadline", "scaling", "seed", "regret"]

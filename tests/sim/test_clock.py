@@ -5,8 +5,8 @@ import math
 import pytest
 
 from hypersweep_operator.api.base import UserError
-from hypersweep_operator.core import records
-from hypersweep_operator.core.replay import replay
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.replay import replay
 from hypersweep_operator.sim import recorded, synthetic
 from hypersweep_operator.sim.clock import simulate
 from hypersweep_operator.sim.contenders import CONTENDERS

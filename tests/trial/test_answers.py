@@ -2,14 +2,14 @@
 
 import pytest
 
-from hypersweep._assignment import Assignment
-from hypersweep._session import Session
+from hypersweep._trial.assignment import Assignment
+from hypersweep._trial.session import Session
 
 
 @pytest.mark.parametrize(("seconds", "expected"), [(1, []), (60, [0.3])])
 def test_only_a_slow_step_waits_for_its_answer(monkeypatch, seconds, expected):
     session, waits, now = Session(Assignment(metric="loss")), [], [0.0]
-    monkeypatch.setattr("hypersweep._session.time.monotonic", lambda: now[0])
+    monkeypatch.setattr("hypersweep._trial.session.time.monotonic", lambda: now[0])
     monkeypatch.setattr(session.link, "wait", lambda _, limit: waits.append(limit))
     session.begin_loop()
     now[0] += seconds

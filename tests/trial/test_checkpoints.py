@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import hypersweep
-from hypersweep._checkpoint import MANIFEST
-from hypersweep._storage import open_storage
+from hypersweep._trial.checkpoint import MANIFEST
+from hypersweep._trial.storage import open_storage
 from tests.trial.counting import Counting
 
 GOLDEN = Path(__file__).parent / "golden"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import hypersweep
-from hypersweep._params import nested
+from hypersweep._trial.params import nested
 
 
 def test_dotted_names_read_both_ways_over_nested_defaults(join):

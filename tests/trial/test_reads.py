@@ -86,7 +86,7 @@ def test_parameter_read_after_the_loop_is_told_of(join):
 )
 def test_only_a_name_that_is_surely_misspelt_halts_at_once(join, tmp_path, monkeypatch, swept, text, halts):
     # The script's own modules are searched for the name, and this one has it.
-    monkeypatch.setattr("hypersweep._misspelling.is_library", lambda path: "tests" in path or "packages" in path)
+    monkeypatch.setattr("hypersweep._trial.misspelling.is_library", lambda path: "tests" in path or "packages" in path)
     preamble = """
 import hypersweep
 trial = hypersweep.trial({"batch_size": 32, "width1": 1, "model": {"dropout": 0.1}})

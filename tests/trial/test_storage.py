@@ -7,8 +7,8 @@ import fsspec
 import pytest
 
 import hypersweep
-from hypersweep._checkpoint import MANIFEST
-from hypersweep._storage import StorageError, _ObjectStore, open_storage
+from hypersweep._trial.checkpoint import MANIFEST
+from hypersweep._trial.storage import StorageError, _ObjectStore, open_storage
 from tests.trial.counting import Counting
 
 RISING = [1, 2, 3, 4]

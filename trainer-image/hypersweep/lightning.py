@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from hypersweep._frameworks.lightning import pl
-from hypersweep._frameworks.lightning.devices import record_devices_argument
-from hypersweep._frameworks.lightning.evaluation import WholeEvaluation
-from hypersweep._frameworks.lightning.fit import Fit, shards_model
-from hypersweep._frameworks.wrapping import Wrappers
-from hypersweep._session import current_session
+from hypersweep._integrations.lightning import pl
+from hypersweep._integrations.lightning.devices import record_devices_argument
+from hypersweep._integrations.lightning.evaluation import WholeEvaluation
+from hypersweep._integrations.lightning.fit import Fit, shards_model
+from hypersweep._integrations.wrapping import Wrappers
+from hypersweep._trial.session import current_session
 
 __all__ = ["SweepCallback"]
 

@@ -16,19 +16,19 @@ from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-from hypersweep._devices import check_devices
+from hypersweep._elastic.devices import check_devices
 from hypersweep._elastic.draws import Draws
 from hypersweep._elastic.evaluation import sum_over
+from hypersweep._elastic.generators import derived_seed
 from hypersweep._elastic.limits import LimitFinder
 from hypersweep._elastic.loading import load
+from hypersweep._elastic.order import SampleOrder, share
 from hypersweep._elastic.passes import Part, passes
 from hypersweep._elastic.script import Script
 from hypersweep._elastic.share import from_rank_zero
 from hypersweep._elastic.shared_batch import SharedBatch
 from hypersweep._elastic.training_state import Stateful, TrainingState
-from hypersweep._generators import derived_seed
-from hypersweep._order import SampleOrder, share
-from hypersweep._trial import Trial
+from hypersweep._trial.trial import Trial
 
 __all__ = ["Elastic"]
 

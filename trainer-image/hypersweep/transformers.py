@@ -8,13 +8,13 @@ from typing import Any
 
 from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from hypersweep._devices import check_devices
-from hypersweep._frameworks.transformers.batches import Batches, can_share
-from hypersweep._frameworks.transformers.checkpoint import Checkpoint
-from hypersweep._frameworks.transformers.evaluation import WholeEvaluation
-from hypersweep._frameworks.wrapping import Wrappers
-from hypersweep._metrics import reportable
-from hypersweep._session import current_session
+from hypersweep._elastic.devices import check_devices
+from hypersweep._integrations.transformers.batches import Batches, can_share
+from hypersweep._integrations.transformers.checkpoint import Checkpoint
+from hypersweep._integrations.transformers.evaluation import WholeEvaluation
+from hypersweep._integrations.wrapping import Wrappers
+from hypersweep._trial.metrics import reportable
+from hypersweep._trial.session import current_session
 
 __all__ = ["SweepCallback"]
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
-from hypersweep import _secrets
-from hypersweep._masking import MASK, Mask
+from hypersweep._secrets import finding
+from hypersweep._secrets.masking import MASK, Mask
 from hypersweep_operator.api.base import ManifestError
 from hypersweep_operator.api.spec import SweepSpec
 
@@ -35,7 +35,7 @@ def masked(spec: SweepSpec) -> SweepSpec:
 
 def check_storage_url(spec: SweepSpec) -> None:
     """The URL is part of every checkpoint's address, which `best` prints and `export` opens, so it cannot be masked."""
-    if (url := spec.storage.url) and any(_secrets.by_shape(url)):
+    if (url := spec.storage.url) and any(finding.by_shape(url)):
         scheme = url.partition("://")[0].upper()
         raise ManifestError(
             "spec.storage.url holds a credential, which would be published with the results. Take it out, and give it "
@@ -74,9 +74,9 @@ def _mask(template: dict[str, Any]) -> dict[_Name, str]:
     for (_, name, text, _), holder, key in _texts(template):
         if isinstance(holder, list):
             # The word before is there only to say what this one is.
-            found = set(_secrets.in_command([name, text])) - set(_secrets.in_command([name]))
+            found = set(finding.in_command([name, text])) - set(finding.in_command([name]))
         else:
-            found = set(_secrets.in_variable(name, text))
+            found = set(finding.in_variable(name, text))
         places.append((holder, key, text, found))
     everywhere = {each for *_, found in places for each in found if len(each) >= _SHORTEST_ELSEWHERE}
     for holder, key, text, found in places:

@@ -6,8 +6,8 @@ import typer
 
 from hypersweep_operator.cli import check, init, one_trial, operator, results, run, simulate, validate, watch
 from hypersweep_operator.cli.failures import Commands
-from hypersweep_operator.cli.importers.command import import_file
-from hypersweep_operator.cli.report.commands import dashboard, report
+from hypersweep_operator.cli.import_file import import_file
+from hypersweep_operator.cli.report import dashboard, report
 
 app = typer.Typer(
     help="Elastic hyperparameter search: the best model that a pool of GPUs can train by a deadline.",

@@ -24,11 +24,10 @@ def explain(
     """Show each decision about a trial, with the figures behind it."""
     from dataclasses import asdict
 
-    from hypersweep_operator.cli import phrases
-    from hypersweep_operator.client import formats
+    from hypersweep_operator.client import formats, phrases
+    from hypersweep_operator.client.explanation import story
     from hypersweep_operator.client.finding import find_source
-    from hypersweep_operator.client.story import story
-    from hypersweep_operator.core import summary
+    from hypersweep_operator.core.model import summary
 
     snapshot = find_source(sweep, namespace, context).read()
     id, state = _trial_id(snapshot, trial), snapshot.started()
@@ -57,7 +56,7 @@ def logs(
     context: Context = None,
 ) -> None:
     """Print a trial's output, across its attempts."""
-    from hypersweep_operator.cli import phrases
+    from hypersweep_operator.client import phrases
     from hypersweep_operator.client.finding import find_source
     from hypersweep_operator.client.logs import logs as read_logs
 

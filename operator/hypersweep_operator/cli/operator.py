@@ -28,7 +28,7 @@ def operator(
     import logging
     import secrets
 
-    from hypersweep_operator.kube.serving import Settings, serve
+    from hypersweep_operator.kube.controller.serving import Settings, serve
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("hypersweep_operator").setLevel(logging.INFO)

@@ -19,8 +19,7 @@ def trials(
     context: Context = None,
 ) -> None:
     """List a sweep's trials."""
-    from hypersweep_operator.cli import phrases
-    from hypersweep_operator.client import formats, open_sweep
+    from hypersweep_operator.client import formats, open_sweep, phrases
 
     listed = open_sweep(sweep, namespace=namespace, context=context).trials()
     match phrases.chosen_format(output):
@@ -55,10 +54,9 @@ def best(
     """Show a sweep's best trial, its parameters and its checkpoint."""
     from hypersweep_operator.api.base import UserError
     from hypersweep_operator.api.documents import write_document
-    from hypersweep_operator.cli import phrases
-    from hypersweep_operator.client import formats
+    from hypersweep_operator.client import formats, phrases
     from hypersweep_operator.client.finding import find_source
-    from hypersweep_operator.core import summary
+    from hypersweep_operator.core.model import summary
 
     state = find_source(sweep, namespace, context).read().started()
     if (found := summary.best(state)) is None:
@@ -81,8 +79,7 @@ def export(
     context: Context = None,
 ) -> None:
     """Copy out the best model and its parameters, and every trial's results as CSV."""
-    from hypersweep_operator.cli import phrases
-    from hypersweep_operator.client import Sweep
+    from hypersweep_operator.client import Sweep, phrases
     from hypersweep_operator.client.finding import find_source
 
     source = find_source(sweep, namespace, context)

@@ -9,13 +9,13 @@ import signal
 from collections.abc import Iterator
 from pathlib import Path
 
-from hypersweep import _secrets
-from hypersweep._masking import Mask
+from hypersweep._secrets import finding
+from hypersweep._secrets.masking import Mask
 from hypersweep_operator.api.spec import Budget, PerTrial, SweepSpec
-from hypersweep_operator.cli import phrases
-from hypersweep_operator.client.story import reading
-from hypersweep_operator.core import records
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.client import phrases
+from hypersweep_operator.client.explanation import reading
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.local.container import local_container
 from hypersweep_operator.local.machine import fit_pool
 from hypersweep_operator.local.run import run_sweep
@@ -110,7 +110,7 @@ class TrialCheck:
             if "valueFrom" in variable and (secret := self._container.environment.get(variable["name"])):
                 words = [word.replace(secret, f"$({variable['name']})") for word in words]
         self._showed_command = True
-        mask = Mask(_secrets.of_process(self._container.environment, words))
+        mask = Mask(finding.of_process(self._container.environment, words))
         _say("Command", shlex.join(map(mask.whole, words)))
 
     def _problem(self, state: SweepState) -> str | None:

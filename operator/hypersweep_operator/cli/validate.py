@@ -31,7 +31,7 @@ def validate(file: Annotated[Path, typer.Argument(help="A manifest, or - for sta
 
 def _plan(spec: "SweepSpec") -> Iterator[tuple[str, str]]:
     from hypersweep_operator.api.grid import grid_size
-    from hypersweep_operator.core.sizes import is_elastic, largest, smallest
+    from hypersweep_operator.core.model.sizes import is_elastic, largest, smallest
 
     objective, budget, pool = spec.objective, spec.budget, spec.resources
     yield "Objective", f"{objective.direction} {objective.metric}, by each trial's {objective.scoring} value"
@@ -56,7 +56,7 @@ def _plan(spec: "SweepSpec") -> Iterator[tuple[str, str]]:
 
 
 def _rungs(spec: "SweepSpec") -> Iterator[tuple[str, str]]:
-    from hypersweep_operator.core.policies import policies_for
+    from hypersweep_operator.core.policies.registry import policies_for
 
     for number, shape in enumerate(policies_for(spec).scheduler.brackets(spec), 1):
         if shape.trials is not None:

@@ -13,8 +13,8 @@ from hypersweep_operator.api.manifest import HyperSweep
 from hypersweep_operator.api.status import SweepStatus
 from hypersweep_operator.api.wording import plain
 from hypersweep_operator.client.source import Snapshot, Source
-from hypersweep_operator.core import summary
-from hypersweep_operator.core.records import Record
+from hypersweep_operator.core.model import summary
+from hypersweep_operator.core.model.records import Record
 from hypersweep_operator.kube.reading import Cluster
 
 _HOLD_UPS = ("Blocked", "EditRefused", "Suspended")

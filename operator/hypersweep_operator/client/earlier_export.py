@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from hypersweep._checkpoint import MANIFEST, Damaged, Manifest, NewerFormat
+from hypersweep._trial.checkpoint import MANIFEST, Damaged, Manifest, NewerFormat
 from hypersweep_operator.api.base import UserError
 
 _INDEX = ".hypersweep-export.json"

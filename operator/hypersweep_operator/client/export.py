@@ -5,16 +5,16 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from hypersweep._checkpoint import MANIFEST, Damaged, Manifest, NewerFormat
+from hypersweep._trial.checkpoint import MANIFEST, Damaged, Manifest, NewerFormat
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.documents import write_document
 from hypersweep_operator.api.status import Best
 from hypersweep_operator.api.wording import plain
 from hypersweep_operator.client import earlier_export, formats
 from hypersweep_operator.client.source import Source
-from hypersweep_operator.core import summary
-from hypersweep_operator.core.state import SweepState
-from hypersweep_operator.core.winner import Result, output_folders
+from hypersweep_operator.core.model import summary
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.winner import Result, output_folders
 
 _CHECKPOINT = "checkpoint"
 _OUTPUT = "output"

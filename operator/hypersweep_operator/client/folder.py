@@ -12,9 +12,9 @@ from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.status import SweepStatus
 from hypersweep_operator.client import storage
 from hypersweep_operator.client.source import Snapshot, Source
-from hypersweep_operator.core import summary
-from hypersweep_operator.core.state import Trial
-from hypersweep_operator.core.winner import trial_folder
+from hypersweep_operator.core.model import summary
+from hypersweep_operator.core.model.state import Trial
+from hypersweep_operator.core.model.winner import trial_folder
 from hypersweep_operator.local.folder import JOURNAL
 from hypersweep_operator.runtime import journal_format
 

@@ -10,8 +10,8 @@ from typing import IO, Any
 from pydantic.alias_generators import to_camel
 
 from hypersweep_operator.api.wording import plain
-from hypersweep_operator.core.state import SweepState
-from hypersweep_operator.core.summary import TrialRow
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.summary import TrialRow
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _key = cache(to_camel)

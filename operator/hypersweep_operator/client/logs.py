@@ -8,7 +8,7 @@ from pathlib import Path
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.client.source import Source
 from hypersweep_operator.client.storage import LOG
-from hypersweep_operator.core import desired
+from hypersweep_operator.core.engine import desired
 
 
 @dataclass(frozen=True, slots=True)

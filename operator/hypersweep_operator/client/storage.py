@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from hypersweep._storage import StorageError, open_storage
+from hypersweep._trial.storage import StorageError, open_storage
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.wording import plain
 

@@ -9,11 +9,11 @@ from typing import Any
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.manifest import load_manifests, parse_manifest
 from hypersweep_operator.api.status import Best, SweepStatus
-from hypersweep_operator.client import export, logs, story
+from hypersweep_operator.client import explanation, export, logs
 from hypersweep_operator.client.finding import find_source
 from hypersweep_operator.client.following import follow
 from hypersweep_operator.client.source import Source
-from hypersweep_operator.core import summary
+from hypersweep_operator.core.model import summary
 
 
 class Sweep:
@@ -63,9 +63,9 @@ class Sweep:
         found = snapshot.trial(trial)
         return list(zip(found.steps, map(snapshot.started().value, found.scores), strict=True))
 
-    def explain(self, trial: int) -> list[story.Event]:
+    def explain(self, trial: int) -> list[explanation.Event]:
         """Each decision about the trial, and each start and end of its attempts."""
-        return story.story(self._source.read(), trial)
+        return explanation.story(self._source.read(), trial)
 
     def logs(self, trial: int, *, attempt: int | None = None) -> list[logs.Log]:
         """The output of the trial's attempts, oldest first."""

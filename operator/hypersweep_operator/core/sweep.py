@@ -3,25 +3,27 @@
 from collections.abc import Iterable
 
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core import observations, records, search
-from hypersweep_operator.core.decide import (
+from hypersweep_operator.core.engine import (
     admission,
     attempts,
     changes,
+    clean_up,
+    desired,
     failures,
     lifecycle,
     placement,
-    pruning,
     resizing,
     workers,
 )
-from hypersweep_operator.core.decide.turn import Policies, Turn
-from hypersweep_operator.core.observations import Observation
-from hypersweep_operator.core.policies import policies_for, resolve
-from hypersweep_operator.core.records import Record
-from hypersweep_operator.core.replay import replay
-from hypersweep_operator.core.search.question import Evidence, Question
-from hypersweep_operator.core.state import SweepState, Trial
+from hypersweep_operator.core.engine.context import DecisionContext, Policies
+from hypersweep_operator.core.model import observations, records
+from hypersweep_operator.core.model.observations import Observation
+from hypersweep_operator.core.model.records import Record
+from hypersweep_operator.core.model.replay import replay
+from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.suggestion import SuggestionRequest, TrialHistory
+from hypersweep_operator.core.policies import search
+from hypersweep_operator.core.policies.registry import policies_for, resolve
 
 _MOST_PASSES = 8
 
@@ -33,7 +35,7 @@ class Sweep:
         self.state = state
         self.policies = policies or policies_for(state.spec)
         # So that a question costs a copy of this list, not of every curve.
-        self._evidence: dict[int, Evidence] = {}
+        self._evidence: dict[int, TrialHistory] = {}
         self._stale = set(range(len(state.trials)))
 
     @classmethod
@@ -60,20 +62,20 @@ class Sweep:
 
     def decide(self, seen: Iterable[Observation], now: float) -> list[Record]:
         """Take what was seen, which may be nothing but the time, and apply all that follows from it."""
-        turn = Turn(self.state, self.policies, max(now, self.state.updated_at))
+        context = DecisionContext(self.state, self.policies, max(now, self.state.updated_at))
         for observation in seen:
-            _observe(turn, observation)
+            _observe(context, observation)
         # One rule can open the way for another that ran before it, and no alarm would ring for that.
         for _ in range(_MOST_PASSES):
-            before = len(turn.records)
-            _advance(turn)
-            turn.reporters.clear()
-            if all(isinstance(record, records.CheckpointsDropped) for record in turn.records[before:]):
+            before = len(context.records)
+            _advance(context)
+            context.reporters.clear()
+            if all(isinstance(record, records.CheckpointsDropped) for record in context.records[before:]):
                 break
-        self._stale |= turn.touched
-        return turn.records
+        self._stale |= context.touched
+        return context.records
 
-    def question(self, trial: int, now: float) -> Question:
+    def question(self, trial: int, now: float) -> SuggestionRequest:
         """What the sampler needs for a trial of `state.unsampled`. Answer with `Suggested`."""
         state = self.state
         for id in sorted(self._stale):
@@ -87,7 +89,12 @@ class Sweep:
         }
         evidence_so_far = tuple(self._evidence.values())
         rungs, judged_from = tuple(sorted(reached)), self.policies.scheduler.judged_from(state)
-        return Question(state.spec, trial, evidence_so_far, state.earlier, rungs, state.seconds_left(now), judged_from)
+        return SuggestionRequest(
+            state.spec, trial, evidence_so_far, state.earlier, rungs, state.seconds_left(now), judged_from
+        )
+
+    def orders(self, worker: int) -> tuple[desired.AttemptOrders, ...]:
+        return desired.attempt_orders(self.state, self.policies.scheduler, worker)
 
     def next_alarm(self, now: float) -> float | None:
         """The next time at which `decide` may act with nothing seen."""
@@ -115,68 +122,68 @@ def as_resolved(state: SweepState, spec: SweepSpec) -> SweepSpec:
     return resolve(spec, seed=state.spec.search.seed or 0, reuse=bool(state.spec.workers.reuse))
 
 
-def _observe(turn: Turn, observation: Observation) -> None:
-    state = turn.state
+def _observe(context: DecisionContext, observation: Observation) -> None:
+    state = context.state
     match observation:
         case observations.AttemptEvent():
-            attempts.take_event(turn, observation)
+            attempts.take_event(context, observation)
         case observations.Suggested():
             if observation.trial in state.unsampled:
                 if observation.failure is not None:
-                    turn.emit(records.SamplerFailed(turn.now, observation.trial, observation.failure))
-                turn.emit(records.ParamsChosen(turn.now, observation.trial, observation.params))
+                    context.emit(records.SamplerFailed(context.now, observation.trial, observation.failure))
+                context.emit(records.ParamsChosen(context.now, observation.trial, observation.params))
         case observations.SpecSeen():
-            changes.take_edit(turn, as_resolved(state, observation.spec))
+            changes.take_edit(context, as_resolved(state, observation.spec))
         case observations.CodeSeen():
-            changes.take_code(turn, observation)
+            changes.take_code(context, observation)
         case observations.Aborted():
             if not state.ending:
-                turn.emit(records.SweepEnding(turn.now, True, observation.why))
+                context.emit(records.SweepEnding(context.now, True, observation.why))
         case _:
-            workers.take_sighting(turn, observation)
+            workers.take_sighting(context, observation)
 
 
-def _advance(turn: Turn) -> None:
-    state = turn.state
+def _advance(context: DecisionContext) -> None:
+    state = context.state
     if state.finished:
-        lifecycle.reopen(turn)
+        lifecycle.reopen(context)
     if state.finished:
         return
     if not state.ending:
-        lifecycle.check_limits(turn)
+        lifecycle.check_limits(context)
     if not state.ending and not state.spec.suspend and (winner := lifecycle.finishing_winner(state)):
-        lifecycle.vacate(turn, but=winner)
-        placement.cancel_unstarted(turn)
-        placement.place(turn, [winner] if winner.outcome == "running" else [])
+        lifecycle.vacate(context, but=winner)
+        placement.cancel_unstarted(context)
+        placement.place(context, [winner] if winner.outcome == "running" else [])
     elif not state.ending and not state.spec.suspend:
-        _run(turn)
-        lifecycle.check_exhausted(turn)
+        _run(context)
+        lifecycle.check_exhausted(context)
     if state.ending or state.spec.suspend:
-        lifecycle.vacate(turn)
-        placement.cancel_unstarted(turn)
-    placement.release_idle(turn)
+        lifecycle.vacate(context)
+        placement.cancel_unstarted(context)
+    placement.release_idle(context)
     if state.ending:
-        lifecycle.stop_paused(turn)
-    pruning.prune(turn)
+        lifecycle.stop_paused(context)
+    clean_up.prune(context)
     if state.ending:
-        lifecycle.finish(turn, state.ending)
+        lifecycle.finish(context, state.ending)
 
 
-def _run(turn: Turn) -> None:
-    admission.follow_plan(turn)
-    admission.retire(turn)
-    admission.fit_into_pool(turn)
-    placement.cancel_unstarted(turn)
-    admission.admit(turn)
-    admission.allocate(turn)
-    resizing.carry_out(turn)
-    placement.place(turn, turn.state.active.values())
+def _run(context: DecisionContext) -> None:
+    admission.follow_plan(context)
+    admission.retire(context)
+    admission.fit_into_pool(context)
+    placement.cancel_unstarted(context)
+    admission.admit(context)
+    admission.allocate(context)
+    resizing.carry_out(context)
+    placement.place(context, context.state.active.values())
 
 
-def _evidence(state: SweepState, trial: Trial) -> Evidence | None:
+def _evidence(state: SweepState, trial: Trial) -> TrialHistory | None:
     if trial.params is None:
         return None
     step_seconds = state.timings.step_seconds(trial.paces) if trial.paces else None
-    return Evidence(
+    return TrialHistory(
         trial.id, trial.params, trial.outcome, tuple(trial.steps), tuple(trial.scores), trial.score, step_seconds
     )

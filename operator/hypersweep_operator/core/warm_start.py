@@ -2,8 +2,8 @@
 
 from hypersweep_operator.api.base import ManifestError
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core.observations import EarlierTrial
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.model.observations import EarlierTrial
+from hypersweep_operator.core.model.state import SweepState
 
 _MOST_TRIALS = 1000
 _MOST_POINTS = 16

@@ -9,12 +9,12 @@ from typing import Any, Self, TypeVar
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.manifest import HyperSweep
 from hypersweep_operator.api.wording import plain
-from hypersweep_operator.core.records import Record
+from hypersweep_operator.core.model.records import Record
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Api, ApiError, Json
-from hypersweep_operator.kube.journal import JournalReader
+from hypersweep_operator.kube.journal.paged import JournalReader
 from hypersweep_operator.kube.names import SweepRef
-from hypersweep_operator.kube.storage import read_storage
+from hypersweep_operator.kube.read_storage import read_storage
 
 _T = TypeVar("_T")
 

@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hypersweep.agent.mirror.folder import remove_mirrors
+from hypersweep.agent.launch.mirror.folder import remove_mirrors
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core import observations
-from hypersweep_operator.core.desired import WantedWorker
+from hypersweep_operator.core.engine.desired import WantedWorker
+from hypersweep_operator.core.model import observations
 from hypersweep_operator.local.container import Container
 from hypersweep_operator.local.machine import Pool
 from hypersweep_operator.runtime.endpoint import worker_path

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hypersweep import _secrets
+from hypersweep._secrets import finding
 from hypersweep.agent.sources.search import find_code
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.spec import SweepSpec
@@ -41,7 +41,7 @@ def local_container(spec: SweepSpec) -> Container:
         elif name in environment:
             declared[name] = environment[name]
             if "secretKeyRef" in (variable["valueFrom"] or ()):
-                environment[_secrets.PREFIX + name] = environment[name]
+                environment[finding.PREFIX + name] = environment[name]
         else:
             missing.append(name)
     command = [_expand(word, declared) for word in spec.command]

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hypersweep_operator.api.base import UserError
-from hypersweep_operator.core.records import Record
-from hypersweep_operator.core.replay import replay
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.model.records import Record
+from hypersweep_operator.core.model.replay import replay
+from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.runtime import journal_format
 
 JOURNAL = "journal.jsonl"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from hypersweep_operator.api.base import ManifestError, UserError
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core.observations import EarlierTrial, Opened
-from hypersweep_operator.core.records import Record, SweepFinished, SweepOpened, SweepStarted
-from hypersweep_operator.core.replay import replay
+from hypersweep_operator.core.model.observations import EarlierTrial, Opened
+from hypersweep_operator.core.model.records import Record, SweepFinished, SweepOpened, SweepStarted
+from hypersweep_operator.core.model.replay import replay
 from hypersweep_operator.core.warm_start import earlier_trials
 from hypersweep_operator.local.folder import FileJournal, read_state
 

@@ -12,8 +12,8 @@ from aiohttp import web
 
 from hypersweep_operator.api.base import ManifestError
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core.observations import Opened
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.model.observations import Opened
+from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.local.backend import ProcessBackend, Site
 from hypersweep_operator.local.container import Container
 from hypersweep_operator.local.folder import FileJournal

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 from pydantic import ValidationError
 
-from hypersweep_operator.runtime.board import PROTOCOL, WorkerUnknown
 from hypersweep_operator.runtime.events import Envelope, Events
+from hypersweep_operator.runtime.published_orders import PROTOCOL, WorkerUnknown
 from hypersweep_operator.runtime.runner import Runner, RunnerClosed
 
 BODY_BYTES = 2**20

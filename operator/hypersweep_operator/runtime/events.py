@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 from pydantic.alias_generators import to_camel
 
 from hypersweep_operator.api import limits
-from hypersweep_operator.core import observations
-from hypersweep_operator.core.observations import Observation
-from hypersweep_operator.core.records import Why
+from hypersweep_operator.core.model import observations
+from hypersweep_operator.core.model.observations import Observation
+from hypersweep_operator.core.model.records import Why
 
 MOST_EVENTS = 1000
 _MESSAGE_LENGTH = 2000

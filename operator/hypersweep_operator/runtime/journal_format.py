@@ -12,8 +12,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from hypersweep_operator.api.base import UserError
-from hypersweep_operator.core import policies, records  # noqa: F401  Policies define records of their own.
-from hypersweep_operator.core.records import Record
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.records import Record
+from hypersweep_operator.core.policies import registry  # noqa: F401  Policies define records too.
 from hypersweep_operator.runtime import journal_format_1
 
 FORMAT = 2

@@ -7,7 +7,7 @@ the schedulers' does, or it would rewrite the history of old sweeps.
 from typing import Any
 
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core.search import grid
+from hypersweep_operator.core.policies.search import grid
 
 _MOST_STEPS = 1_000_000_000
 

@@ -8,8 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from hypersweep_operator.api.status import SweepStatus
-from hypersweep_operator.core import records
-from hypersweep_operator.core.records import Reason
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.records import Reason
 from hypersweep_operator.runtime.runner import Commit
 
 # Prometheus gives `namespace` to the pod that it scrapes.

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core.desired import WantedWorker
-from hypersweep_operator.core.records import Record
+from hypersweep_operator.core.engine.desired import WantedWorker
+from hypersweep_operator.core.model.records import Record
 
 
 class Journal(Protocol):

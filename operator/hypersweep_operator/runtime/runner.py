@@ -12,15 +12,14 @@ from hypersweep_operator.api.changes import check_change
 from hypersweep_operator.api.secrets import Credentials, check_storage_url
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.api.values import with_values_of
-from hypersweep_operator.core import desired
-from hypersweep_operator.core.decide import changes
-from hypersweep_operator.core.observations import Observation, Opened, SpecSeen
-from hypersweep_operator.core.records import Record
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.engine import changes, desired
+from hypersweep_operator.core.model.observations import Observation, Opened, SpecSeen
+from hypersweep_operator.core.model.records import Record
+from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.core.sweep import Sweep, as_resolved
 from hypersweep_operator.runtime import suggestions
-from hypersweep_operator.runtime.board import Board
 from hypersweep_operator.runtime.ports import Backend, Journal
+from hypersweep_operator.runtime.published_orders import PublishedOrders
 
 _T = TypeVar("_T")
 # The wall clock can jump, and a deadline is a wall-clock time.
@@ -46,7 +45,7 @@ class Runner:
         self.listeners: list[Callable[[Commit], None]] = []
         self.credentials = Credentials()
         self._sweep, self._journal, self._opening = sweep, journal, opening
-        self._board = Board(report_interval)
+        self._board = PublishedOrders(report_interval)
         self._inbox: list[Observation] = []
         self._senders: list[asyncio.Future[None]] = []
         self._wake, self._wants_params, self._posted = asyncio.Event(), asyncio.Event(), asyncio.Event()

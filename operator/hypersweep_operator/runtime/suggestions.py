@@ -4,24 +4,24 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from hypersweep_operator.core.observations import Suggested
-from hypersweep_operator.core.records import Why
-from hypersweep_operator.core.search import Evidence, Question, suggest
+from hypersweep_operator.core.model.observations import Suggested
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.policies.search import SuggestionRequest, TrialHistory, suggest
 
 INSTANT_SEARCHES = ("random", "grid")
 
 _log = logging.getLogger(__name__)
 
 
-def answers(question: Question, trials: Iterable[int]) -> Iterator[Suggested]:
+def answers(question: SuggestionRequest, trials: Iterable[int]) -> Iterator[Suggested]:
     """Parameters for several trials. Each is chosen knowing that those before it are about to run."""
     for trial in trials:
         answer = _suggest(replace(question, trial=trial))
         yield answer
-        question = replace(question, evidence=(*question.evidence, Evidence(trial, answer.params, "running")))
+        question = replace(question, evidence=(*question.evidence, TrialHistory(trial, answer.params, "running")))
 
 
-def _suggest(question: Question) -> Suggested:
+def _suggest(question: SuggestionRequest) -> Suggested:
     try:
         return Suggested(question.trial, suggest(question))
     except Exception as error:

@@ -8,12 +8,12 @@ from random import Random
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core import observations, records
-from hypersweep_operator.core.decide.placement import is_deliverable
-from hypersweep_operator.core.decide.turn import Policies
-from hypersweep_operator.core.observations import Observation
-from hypersweep_operator.core.search import Question, suggest
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.engine.context import Policies
+from hypersweep_operator.core.engine.placement import is_deliverable
+from hypersweep_operator.core.model import observations, records
+from hypersweep_operator.core.model.observations import Observation
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.policies.search import SuggestionRequest, suggest
 from hypersweep_operator.core.sweep import Sweep
 from hypersweep_operator.sim.script import Script
 from hypersweep_operator.sim.workload import Costs, Curve, Workload
@@ -39,7 +39,7 @@ def simulate(
     costs: Costs,
     *,
     policies: Policies | None = None,
-    sampler: Callable[[Question], Params] = suggest,
+    sampler: Callable[[SuggestionRequest], Params] = suggest,
     start: float = 0.0,
 ) -> Result:
     """Runs a sweep to its end. Deciding and sampling take no time. `start` matters only to budget.deadline."""
@@ -56,7 +56,7 @@ class _Cluster:
         journal: list[records.Record],
         workload: Workload,
         costs: Costs,
-        sampler: Callable[[Question], Params],
+        sampler: Callable[[SuggestionRequest], Params],
     ) -> None:
         self._sweep, self._state, self._journal = sweep, sweep.state, journal
         self._workload, self._costs, self._sampler = workload, costs, sampler

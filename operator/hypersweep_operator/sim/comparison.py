@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from hypersweep_operator.api.base import UserError, seconds
 from hypersweep_operator.api.checks import find_problems
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.sim import recorded, synthetic
 from hypersweep_operator.sim.clock import MOST_STEPS, simulate
 from hypersweep_operator.sim.contenders import CONTENDERS

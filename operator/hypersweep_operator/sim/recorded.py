@@ -7,9 +7,9 @@ import numpy as np
 
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.parameters import Params
-from hypersweep_operator.core.records import Reason
-from hypersweep_operator.core.search.space import space_of
-from hypersweep_operator.core.state import DIVERGED, Attempt, SweepState, Trial
+from hypersweep_operator.core.model.records import Reason
+from hypersweep_operator.core.model.state import DIVERGED, Attempt, SweepState, Trial
+from hypersweep_operator.core.policies.search.space import space_of
 from hypersweep_operator.sim.workload import Costs, Curve, Workload
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hypersweep_operator.api.base import seconds
-from hypersweep_operator.core import observations
-from hypersweep_operator.core.observations import Observation
-from hypersweep_operator.core.records import Cause
-from hypersweep_operator.core.state import Attempt, SweepState
-from hypersweep_operator.core.winner import score_to_save
+from hypersweep_operator.core.model import observations
+from hypersweep_operator.core.model.observations import Observation
+from hypersweep_operator.core.model.records import Cause
+from hypersweep_operator.core.model.state import Attempt, SweepState
+from hypersweep_operator.core.model.winner import score_to_save
 from hypersweep_operator.sim.workload import Costs, Curve
 
 

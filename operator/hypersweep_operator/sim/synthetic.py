@@ -7,7 +7,7 @@ import numpy as np
 
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import SweepSpec
-from hypersweep_operator.core.search.space import space_of
+from hypersweep_operator.core.policies.search.space import space_of
 from hypersweep_operator.sim.workload import Curve, Workload
 
 HYPERSCHED_STEPS = 500

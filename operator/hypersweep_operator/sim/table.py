@@ -12,7 +12,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.parameters import Parameter, Params
-from hypersweep_operator.core.search.dimensions import Floats
+from hypersweep_operator.core.policies.search.dimensions import Floats
 from hypersweep_operator.sim.workload import Curve, Workload
 
 

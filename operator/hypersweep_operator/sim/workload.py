@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hypersweep_operator.api.parameters import Params
-from hypersweep_operator.core.timings import interpolate
+from hypersweep_operator.core.model.timings import interpolate
 
 SCALINGS: dict[str, dict[float, float]] = {
     # A100s at a fixed global batch, from ElasticFlow's profiles.

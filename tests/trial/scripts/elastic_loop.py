@@ -11,7 +11,7 @@ from torch import nn
 from torch.utils.data import Subset, TensorDataset
 
 import hypersweep
-import hypersweep._session
+import hypersweep._trial.session
 from hypersweep.torch import Elastic, _join_process_group
 
 parser = argparse.ArgumentParser()
@@ -24,7 +24,7 @@ parser.add_argument("--loader", action="store_true")
 parser.add_argument("--group", action="store_true", help="have a process group even with one rank")
 args = parser.parse_args()
 # The ranks compare orders after every batch, so that the test knows where they stop.
-hypersweep._session.CHECK_SECONDS = 0
+hypersweep._trial.session.CHECK_SECONDS = 0
 
 torch.manual_seed(0)
 # The last batch has three samples: at four ranks one has none, and at two the shares are uneven.

@@ -9,10 +9,10 @@ from torch import nn
 from torch.utils.data import Dataset, TensorDataset
 
 import hypersweep
-import hypersweep._session
+import hypersweep._trial.session
 from hypersweep.torch import Elastic
 
-hypersweep._session.CHECK_SECONDS = 0
+hypersweep._trial.session.CHECK_SECONDS = 0
 
 
 class Block(nn.Module):

@@ -9,8 +9,8 @@ from torch import distributed, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
+from hypersweep._elastic.order import share
 from hypersweep._elastic.shared_batch import SharedBatch
-from hypersweep._order import share
 
 CLASS_WEIGHTS = torch.tensor([0.2, 1.0, 5.0])
 

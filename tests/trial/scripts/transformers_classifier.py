@@ -7,7 +7,7 @@ import signal
 import torch
 import transformers
 
-import hypersweep._session
+import hypersweep._trial.session
 from hypersweep.transformers import SweepCallback
 
 parser = argparse.ArgumentParser()
@@ -19,7 +19,7 @@ parser.add_argument("--evaluate-every", type=int, help="updates; by default, onc
 parser.add_argument("--dropout", type=float, default=0.0)
 parser.add_argument("--keep-best", action="store_true", help="use load_best_model_at_end and EarlyStoppingCallback")
 args = parser.parse_args()
-hypersweep._session.CHECK_SECONDS = 0
+hypersweep._trial.session.CHECK_SECONDS = 0
 
 
 class WeightedTrainer(transformers.Trainer):

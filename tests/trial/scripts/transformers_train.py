@@ -7,7 +7,7 @@ import signal
 import torch
 import transformers
 
-import hypersweep._session
+import hypersweep._trial.session
 from hypersweep.transformers import SweepCallback
 
 parser = argparse.ArgumentParser()
@@ -17,7 +17,7 @@ parser.add_argument("--model", choices=["language", "classifier"], default="lang
 parser.add_argument("--plateau", action="store_true")
 parser.add_argument("--own-loss", action="store_true")
 args = parser.parse_args()
-hypersweep._session.CHECK_SECONDS = 0
+hypersweep._trial.session.CHECK_SECONDS = 0
 
 
 class Signaller(transformers.TrainerCallback):

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from hypersweep._generators import seeded
+from hypersweep._elastic.generators import seeded
 
 
 def sum_over(

@@ -14,7 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from hypersweep._elastic.batch_loop import BatchLoop
 from hypersweep._elastic.script import Script
 from hypersweep._elastic.training_state import TrainingState
-from hypersweep._session import Session
+from hypersweep._trial.session import Session
 
 _USE_WHOLE = "Add up run.whole(...) in the loop, or evaluate with run.mean()."
 

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, Dataset, Subset, TensorDataset, default_collate
 
-from hypersweep import _generators
-from hypersweep._tensors import to_device
+from hypersweep._elastic import generators
+from hypersweep._elastic.tensors import to_device
 
 # Odd, and near 2**32 divided by the golden ratio: it gives each index its own seed, far from its neighbours'.
 _SEED_STRIDE = 2_654_435_761
@@ -39,12 +39,12 @@ class SeededBatches(Dataset[Any]):
 
     def __getitem__(self, key: tuple[int, list[int]]) -> Any:
         seed, indices = key
-        with _generators.seeded((seed + indices[0]) % 2**32):
+        with generators.seeded((seed + indices[0]) % 2**32):
             if _fetches_in_bulk(self._dataset):
                 return self._collate(self._dataset.__getitems__(indices))
             samples = []
             for index in indices:
-                _generators.seed_all((seed + index * _SEED_STRIDE) % 2**32)
+                generators.seed_all((seed + index * _SEED_STRIDE) % 2**32)
                 samples.append(self._dataset[index])
             return self._collate(samples)
 

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import distributed
 
-from hypersweep._order import share
-from hypersweep._tensors import map_tensors, tensors_in
+from hypersweep._elastic.order import share
+from hypersweep._elastic.tensors import map_tensors, tensors_in
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from torch.overrides import TorchFunctionMode
 
 from hypersweep._elastic.batch_norm import synchronised_batch_norm
 from hypersweep._elastic.draws import DRAWING, Draws
+from hypersweep._elastic.gradients import GradientWeight
 from hypersweep._elastic.loss_functions import complete_options
 from hypersweep._elastic.share import Share
+from hypersweep._elastic.tensors import tensors_in
 from hypersweep._elastic.trace import Trace
 from hypersweep._elastic.whole_loss import whole_loss
-from hypersweep._gradients import GradientWeight
-from hypersweep._tensors import tensors_in
 
 _INTERCEPTED = DRAWING | {
     nn.functional.batch_norm,

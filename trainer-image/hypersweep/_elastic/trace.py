@@ -12,8 +12,8 @@ import torch
 
 from hypersweep._elastic.loss_functions import is_loss_function, loss_and_total
 from hypersweep._elastic.share import Share
+from hypersweep._elastic.tensors import tensors_in
 from hypersweep._elastic.whole_loss import Factor, Formula, Operation, Total, works_in_place
-from hypersweep._tensors import tensors_in
 
 _DIVISIONS = frozenset({"div", "div_", "divide", "true_divide", "__truediv__", "__itruediv__", "__idiv__"})
 _PRODUCTS = frozenset({"mul", "mul_", "multiply", "__mul__", "__rmul__", "__imul__"})

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Protocol
 
 import torch
 
-from hypersweep import _generators
+from hypersweep._elastic import generators
 from hypersweep._elastic.script import Script
 from hypersweep._elastic.script_state import ScriptState
 from hypersweep._elastic.share import from_rank_zero
-from hypersweep._session import Session
-from hypersweep._tensors import to_device
+from hypersweep._elastic.tensors import to_device
+from hypersweep._trial.session import Session
 
 _CPU = torch.device("cpu")
 
@@ -75,7 +75,7 @@ class TrainingState:
         if self._session.assignment.trial is not None:
             self._script.look(variables=variables)
         if self._restored is None:
-            _generators.reinstate(from_rank_zero(_generators.capture(cuda=cuda)), cuda=cuda)
+            generators.reinstate(from_rank_zero(generators.capture(cuda=cuda)), cuda=cuda)
             return
         if self._restored.versions != self._versions():  # The script has since set the weights, or warmed them up.
             self.restore(self._restored.folder)
@@ -85,7 +85,7 @@ class TrainingState:
         for group, saved in zip(optimizer.param_groups, state["parts"]["optimizer"].get("param_groups", ())):
             group.update({name: value for name, value in saved.items() if name != "params"})
         self._script.load(state.get("script", {}), self._device)
-        _generators.reinstate(state["random"], cuda=cuda)
+        generators.reinstate(state["random"], cuda=cuda)
         # These batches may be a warm-up, after which a loop of steps must restore again.
         self._restored = None if variables else _Restored(self._restored.folder, {}, [])
 
@@ -97,7 +97,7 @@ class TrainingState:
             "parts": {name: part.state_dict() for name, part in self._parts.items()},
             "step": self.step,
             "taken": self.taken,
-            "random": _generators.capture(cuda=self._device.type == "cuda"),
+            "random": generators.capture(cuda=self._device.type == "cuda"),
             "script": self._script.state_dict(),
             "incomplete": why,
         }

@@ -9,28 +9,28 @@ import time
 from collections import defaultdict
 from typing import Any, Callable, NamedTuple
 
-from hypersweep._masking import MaskedStream
+from hypersweep._secrets.masking import MaskedStream
 from hypersweep.agent import failures
 from hypersweep.agent.arguments.misread import misread_value
+from hypersweep.agent.arguments.parameters_read import ParametersRead
 from hypersweep.agent.arguments.rejected import rejected_value
 from hypersweep.agent.config import Config
 from hypersweep.agent.console import Console
-from hypersweep.agent.files import Files, Log
-from hypersweep.agent.launch import Launch, Workspace, prepare
+from hypersweep.agent.launch.command import Launch, Workspace, prepare
+from hypersweep.agent.launch.processes import Request
+from hypersweep.agent.launch.ranks import Rank, Ranks
+from hypersweep.agent.launch.tree import Usage
+from hypersweep.agent.launch.watchdog import Watchdog
 from hypersweep.agent.loop import Loop
-from hypersweep.agent.orders import Assignment, Settings
-from hypersweep.agent.outbox import Outbox
 from hypersweep.agent.output.missing import MissingObjective
 from hypersweep.agent.output.reader import Reader
-from hypersweep.agent.output_folder import OutputFolder
-from hypersweep.agent.parameters_read import ParametersRead
-from hypersweep.agent.processes import Request
-from hypersweep.agent.ranks import Rank, Ranks
-from hypersweep.agent.reports import Reports
-from hypersweep.agent.script import ScriptSocket
+from hypersweep.agent.protocol.orders import Assignment, Settings
+from hypersweep.agent.protocol.outbox import Outbox
+from hypersweep.agent.protocol.reports import Reports
+from hypersweep.agent.protocol.script import ScriptSocket
 from hypersweep.agent.secrets import Secrets
-from hypersweep.agent.tree import Usage
-from hypersweep.agent.watchdog import Watchdog
+from hypersweep.agent.storage.files import Files, Log
+from hypersweep.agent.storage.output_folder import OutputFolder
 
 _LINGER_SECONDS = 5.0
 

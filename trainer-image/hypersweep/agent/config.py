@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from hypersweep.agent.ports import reserve_port
+from hypersweep.agent.launch.ports import reserve_port
 
 
 class Config(NamedTuple):

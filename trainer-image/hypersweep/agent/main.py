@@ -15,7 +15,7 @@ def main() -> NoReturn:
     """Runs the agent, or the mode that the first argument names, and ends the process."""
     mode, *arguments = sys.argv[1:] or [""]
     if mode == "read-storage":
-        from hypersweep.agent.read_storage import read_storage
+        from hypersweep.agent.storage.read_storage import read_storage
 
         sys.exit(read_storage(arguments))
     if mode != "--":

@@ -9,8 +9,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hypersweep import _secrets
-from hypersweep._masking import Mask, MaskedStream
+from hypersweep._secrets import finding
+from hypersweep._secrets.masking import Mask, MaskedStream
 
 # Kubernetes replaces mounted Secrets and tokens under a running pod.
 _REREAD_SECONDS = 1.0
@@ -23,8 +23,8 @@ class Secrets:
     """Those of the worker's variables, command and mounted files."""
 
     def __init__(self, variables: Mapping[str, str], command: Sequence[str]) -> None:
-        self._values = _secrets.of_process(variables, command)
-        self._places = [each for each in variables.get(_secrets.FOLDERS, "").split(":") if each]
+        self._values = finding.of_process(variables, command)
+        self._places = [each for each in variables.get(finding.FOLDERS, "").split(":") if each]
         self._read_at = -math.inf
         self._mask = Mask(self._values)
         self._numbers: set[float] = set()
@@ -44,8 +44,8 @@ class Secrets:
     def text(self, text: str) -> str:
         """A message, which more people read than the log. So credentials that we were not given go too."""
         text = self._current().excerpt(text)
-        unknown = [each for each in _secrets.in_text(text) if re.fullmatch(_NEITHER_CODE_NOR_PROSE, each)]
-        return Mask([*unknown, *_secrets.by_shape(text)]).whole(text)
+        unknown = [each for each in finding.in_text(text) if re.fullmatch(_NEITHER_CODE_NOR_PROSE, each)]
+        return Mask([*unknown, *finding.by_shape(text)]).whole(text)
 
     def report(self, report: dict[str, Any], objective: str) -> dict[str, Any]:
         """A report with no secret in its source line, or as another metric's name or value."""
@@ -61,7 +61,7 @@ class Secrets:
     def _current(self) -> Mask:
         if self._places and time.monotonic() > self._read_at + _REREAD_SECONDS:
             self._read_at = time.monotonic()
-            if new := _secrets.read_files(self._places) - self._values:
-                self._values |= new | {each for text in new for each in _secrets.in_text(text)}
+            if new := finding.read_files(self._places) - self._values:
+                self._values |= new | {each for text in new for each in finding.in_text(text)}
                 self._mask = Mask(self._values)
         return self._mask

@@ -13,7 +13,7 @@ import sys
 from hypersweep.agent.main import main
 
 if __name__ == "__main__":
-    for name in ("hypersweep.agent.worker", "hypersweep.agent.mirror.folder"):
+    for name in ("hypersweep.agent.worker", "hypersweep.agent.launch.mirror.folder"):
         importlib.import_module(name)
     if line := sys.stdin.buffer.readline():
         os.environ.update(json.loads(line))

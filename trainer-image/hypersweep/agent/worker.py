@@ -11,14 +11,14 @@ from typing import Callable
 from hypersweep.agent.attempt import Attempt, Host
 from hypersweep.agent.config import Config
 from hypersweep.agent.console import Console
-from hypersweep.agent.files import Files
-from hypersweep.agent.inherited import inherited_environment, make_scratch
-from hypersweep.agent.link import Link
+from hypersweep.agent.launch.inherited import inherited_environment, make_scratch
+from hypersweep.agent.launch.processes import Children, Request
 from hypersweep.agent.loop import Loop
-from hypersweep.agent.orders import Orders, Settings
-from hypersweep.agent.outbox import Entry, Outbox
-from hypersweep.agent.processes import Children, Request
+from hypersweep.agent.protocol.link import Link
+from hypersweep.agent.protocol.orders import Orders, Settings
+from hypersweep.agent.protocol.outbox import Entry, Outbox
 from hypersweep.agent.secrets import Secrets
+from hypersweep.agent.storage.files import Files
 from hypersweep.agent.warm.client import WarmParent
 
 

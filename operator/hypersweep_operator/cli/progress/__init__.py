@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Self
 from rich.console import Console
 from rich.live import Live
 
-from hypersweep_operator.cli import phrases
 from hypersweep_operator.cli.progress import frame, lines
-from hypersweep_operator.cli.progress.news import News
+from hypersweep_operator.cli.progress.events import News
+from hypersweep_operator.client import phrases
+from hypersweep_operator.client.explanation import reading
 from hypersweep_operator.client.folder import working_folders
-from hypersweep_operator.client.story import reading
-from hypersweep_operator.core import summary
-from hypersweep_operator.core.records import Record, StepReported
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.core.model import summary
+from hypersweep_operator.core.model.records import Record, StepReported
+from hypersweep_operator.core.model.state import SweepState
 
 if TYPE_CHECKING:
     from hypersweep_operator.runtime.runner import Commit

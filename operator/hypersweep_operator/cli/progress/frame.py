@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console, ConsoleOptions, Group, RenderResult
 from rich.text import Text
 
-from hypersweep_operator.cli import phrases
 from hypersweep_operator.cli.progress import lines
-from hypersweep_operator.cli.progress.news import Item
-from hypersweep_operator.core import summary
-from hypersweep_operator.core.state import Attempt, SweepState
+from hypersweep_operator.cli.progress.events import Item
+from hypersweep_operator.client import phrases
+from hypersweep_operator.core.model import summary
+from hypersweep_operator.core.model.state import Attempt, SweepState
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "bright_red")
 _NEWS_STYLES = {"resize": "cyan", "best": "green", "trouble": "red", "sweep": "yellow"}

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from hypersweep_operator.cli import phrases
-from hypersweep_operator.cli.progress.news import Item, Kind
-from hypersweep_operator.core import summary
-from hypersweep_operator.core.state import SweepState
+from hypersweep_operator.cli.progress.events import Item, Kind
+from hypersweep_operator.client import phrases
+from hypersweep_operator.core.model import summary
+from hypersweep_operator.core.model.state import SweepState
 
 _BURST = 10
 _SHORTEST_GAP = 10.0

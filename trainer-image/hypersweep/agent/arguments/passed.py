@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from hypersweep.agent.macros import flag_of, macros_in
+from hypersweep.agent.launch.macros import flag_of, macros_in
 
 _FLAG_MACROS = ("flags", "args", "args_no_equals", "args_no_boolean_flags")
 _KEY_MACROS = ("args_hydra", "args_no_hyphens", "args_append_hydra", "args_override_hydra")

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hypersweep.agent.arguments.passed import Passed, passed
-from hypersweep.agent.spelling import as_text, as_word, hydra_can_parse
+from hypersweep.agent.launch.spelling import as_text, as_word, hydra_can_parse
 
 _LINES = 12
 _ESCAPE = re.compile(r"\x1b\[[0-9;]*m")

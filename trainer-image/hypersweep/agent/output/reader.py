@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any, Callable
 
 from hypersweep.agent.loop import Loop
-from hypersweep.agent.orders import Settings
 from hypersweep.agent.output.context import Context
 from hypersweep.agent.output.doubts import Doubt
 from hypersweep.agent.output.entries import Entry, Parser, Unit
@@ -19,6 +18,7 @@ from hypersweep.agent.output.missing import MissingObjective
 from hypersweep.agent.output.series import Series
 from hypersweep.agent.output.steps import Steps
 from hypersweep.agent.output.tables import Tables, has_border
+from hypersweep.agent.protocol.orders import Settings
 
 _SETTLE_SECONDS = 0.25
 _FILE_SECONDS = 0.1

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import deque
 
-from hypersweep.agent.orders import Settings
 from hypersweep.agent.output import doubts
 from hypersweep.agent.output.context import Kind, Value
 from hypersweep.agent.output.entries import Count, Unit
@@ -13,6 +12,7 @@ from hypersweep.agent.output.opening import Opening
 from hypersweep.agent.output.runs import Folds, Runs
 from hypersweep.agent.output.steps import Steps
 from hypersweep.agent.output.words import BEST, MEAN, PART, Phase
+from hypersweep.agent.protocol.orders import Settings
 
 _REMEMBERED = 512
 _MOST_ASIDES = 3

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from hypersweep.agent.inherited import inherited_environment, make_scratch
-from hypersweep.agent.warm.birth import listen, parent_command
+from hypersweep.agent.launch.inherited import inherited_environment, make_scratch
+from hypersweep.agent.warm.fork_setup import listen, parent_command
 from hypersweep.agent.warm.program import forkable
 
 

@@ -10,9 +10,9 @@ import subprocess
 import time
 from typing import Callable
 
+from hypersweep.agent.launch.processes import Request
 from hypersweep.agent.loop import Loop
-from hypersweep.agent.processes import Request
-from hypersweep.agent.warm.birth import listen, parent_command
+from hypersweep.agent.warm.fork_setup import listen, parent_command
 from hypersweep.agent.warm.program import Program, forkable
 
 # A shared parent is started at the same moment as its first agents, and nothing announces a new socket.

@@ -16,8 +16,8 @@ import socket
 import sys
 from typing import Any, NamedTuple, NoReturn
 
+from hypersweep.agent.launch.tree import kill_trees, reap, tie_to_parent
 from hypersweep.agent.loop import Loop
-from hypersweep.agent.tree import kill_trees, reap, tie_to_parent
 from hypersweep.agent.warm.fork import run_as_main
 from hypersweep.agent.warm.preload import Preloaded
 from hypersweep.agent.warm.program import Program, fixed_variables

@@ -23,7 +23,7 @@ from hypersweep.agent.warm.program import Program, first_path_entry
 from hypersweep.agent.warm.restart import restart_if_variables_change
 from hypersweep.agent.warm.variables import Variables
 
-_OURS = ("hypersweep._session", "hypersweep._trial", "pkgutil", "runpy")
+_OURS = ("hypersweep._trial.session", "hypersweep._trial.trial", "pkgutil", "runpy")
 _THREAD_SETTERS = {
     "OMP_NUM_THREADS": ("omp_set_num_threads",),
     "MKL_NUM_THREADS": ("MKL_Set_Num_Threads",),

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from hypersweep.agent.inherited import THREAD_VARIABLES
+from hypersweep.agent.launch.inherited import THREAD_VARIABLES
 
 # What the interpreter, the linker and compiled libraries read once, so that a fork cannot change it.
 _READ_AT_START = ("PYTHON", "LD_", "LANG", "LC_", "MALLOC_", "GLIBC_")

@@ -1,0 +1,86 @@
+"""Picks, from a sweep's records, the few that somebody watching wants to hear of."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hypersweep_operator.api.wording import plain
+from hypersweep_operator.client import phrases
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.state import SweepState, Trial
+
+Kind = Literal["resize", "best", "trouble", "sweep"]
+RECENT = 5
+_LONGEST = 240
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    at: float
+    kind: Kind
+    text: str
+
+
+class News:
+    def __init__(self) -> None:
+        self.recent: deque[Item] = deque(maxlen=RECENT)
+        self._leader: Trial | None = None
+        self._listening = False
+        self._resize_reasons: dict[int, str] = {}
+        self._warned: set[str] = set()
+
+    def hear(self, state: SweepState, new: Sequence[records.Record]) -> list[Item]:
+        """`state` has these records applied already."""
+        found = ((record.at, self._told(state, record)) for record in new)
+        items = [Item(at, told[0], plain(" ".join(told[1].split()), _LONGEST)) for at, told in found if told]
+        # Whoever led before anyone was watching is not news.
+        leader, known = state.leader, self._leader if self._listening else state.leader
+        self._leader, self._listening = leader, True
+        if leader is not None and leader is not known and not state.halt:
+            result = f"{plain(state.spec.objective.metric)} {state.show(leader.score)} at step {leader.score_step}"
+            items.append(Item(state.updated_at, "best", f"Trial {leader.id} leads, with {result}."))
+        self.recent.extend(items)
+        return items
+
+    def _told(self, state: SweepState, record: records.Record) -> tuple[Kind, str] | None:
+        match record:
+            case records.ResizeDecided():
+                self._resize_reasons[record.trial] = record.why.detail
+            case records.TrialPromoted() if record.size is not None:
+                self._resize_reasons[record.trial] = "It resumes after a pause."
+            case records.AttemptAssigned():
+                earlier = (each for each in reversed(state.trials[record.trial].attempts) if each.id < record.attempt)
+                if before := next((each for each in earlier if each.fold == record.fold), None):
+                    return self._resized(state, record.trial, before.size, record.size, "")
+            case records.AttemptResized():
+                spans = [span for span in state.attempts[record.attempt].spans if span.at < record.at]
+                if spans:
+                    return self._resized(state, record.trial, spans[-1].size, record.size, ", with no restart")
+            case records.ResizeAbandoned():
+                self._resize_reasons.pop(record.trial, None)
+                return "resize", f"Trial {record.trial} stays at size {record.size:g}. {record.why.detail}"
+            case records.TrialFailed():
+                first, *rest = record.why.detail.strip().split("\n")
+                return "trouble", " ".join([f"Trial {record.trial} failed.", first, *rest[-1:]])
+            case records.AttemptEnded(cause="interrupted"):
+                return "trouble", f"Trial {record.trial} was interrupted. {record.message}"
+            case records.AttemptWarned() if record.why.reason not in self._warned:
+                self._warned.add(record.why.reason)
+                return "trouble", f"Trial {record.trial} warns: {record.why.detail}"
+            case records.SamplerFailed() | records.CleanUpFailed():
+                return "trouble", record.why.detail
+            case records.AdmissionsClosed():
+                return "sweep", f"No more trials will start. {record.why.detail}"
+            case records.ExperimentChanged() | records.ResultsExcluded():
+                return "sweep", record.why.detail
+            case records.SweepReopened():
+                return "sweep", "The sweep was reopened."
+        return None
+
+    def _resized(self, state: SweepState, trial: int, old: float, new: float, how: str) -> tuple[Kind, str] | None:
+        reason = self._resize_reasons.pop(trial, "")
+        if old == new:
+            return None
+        sizes = f"from {old:.3g} to {phrases.count(new, phrases.unit(state.spec.resources))}"
+        return "resize", f"Trial {trial} {'grows' if new > old else 'shrinks'} {sizes}{how}. {reason}"

@@ -1,0 +1,58 @@
+"""`hypersweep report` and `hypersweep dashboard`."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hypersweep_operator.cli.options import Context, Namespace, SweepName
+
+
+def report(
+    sweep: SweepName,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="By default NAME.html; - is standard output.")
+    ] = None,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Write one HTML file that shows the whole sweep, and works offline."""
+    from hypersweep_operator.api.base import UserError
+    from hypersweep_operator.client.finding import find_source
+    from hypersweep_operator.report.content import content_of
+    from hypersweep_operator.report.page import is_report, report_page
+
+    snapshot = find_source(sweep, namespace, context).read()
+    page = report_page(content_of(snapshot)).encode(errors="replace")
+    if str(out) == "-":
+        sys.stdout.buffer.write(page)
+        return
+    out = out or Path(Path(f"{snapshot.name}.html").name)
+    if out.is_dir():
+        raise UserError(f"{out} is a folder, but a report is one file: name one with --out.")
+    if out.is_file() and out.stat().st_size and not is_report(out):
+        raise UserError(f"{out} is not a HyperSweep report, so it is not replaced: name another file with --out.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_bytes(page)
+    print(f"Wrote {out} ({len(page) / 1000:,.0f} kB).")
+
+
+def dashboard(
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Run folders, or folders of them. By default runs/ or, without one, the cluster's sweeps."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1; 0 picks a free one.")] = 8484,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Serve live reports of your sweeps, to this machine only, at an address with a token."""
+    from hypersweep_operator.report.catalogue import catalogue_of
+    from hypersweep_operator.report.server import Dashboard
+
+    catalogue = catalogue_of(folders or [], namespace, context)
+    with Dashboard(catalogue, port) as server, contextlib.suppress(KeyboardInterrupt):
+        print(f"The sweeps in {catalogue.place} are at {server.url} until Ctrl-C.", flush=True)
+        server.serve_forever()

@@ -1,0 +1,126 @@
+"""What happened to one trial, and why, from the reasons that the journal holds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hypersweep_operator.api.wording import plain
+from hypersweep_operator.client.source import Snapshot
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.policies.auto.records import PlanMade
+
+_ENDINGS = {
+    "completed": "ran to the script's end",
+    "left": "left",
+    "interrupted": "was interrupted",
+    "cancelled": "was called off",
+    "crashed": "crashed",
+    "outOfMemory": "ran out of memory",
+    "noMetric": "ended without the metric",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    seconds: float
+    """Since the sweep started."""
+    what: str
+    reason: str | None
+    """For a decision, the rule behind it."""
+    detail: str
+    """The score, the cut-off or the expected gain that the rule used. For a value, the line that it was read from."""
+
+
+def story(snapshot: Snapshot, id: int, *, with_values: bool = False) -> list[Event]:
+    state, trial = snapshot.started(), snapshot.trial(id)
+    events = []
+    size = 0.0
+    for record in snapshot.records:
+        if isinstance(record, records.TrialRecord) and record.trial == id and (what := _what(state, record, size)):
+            size = getattr(record, "size", None) or size
+            why: Why | None = getattr(record, "why", None)
+            detail = why.detail if why else getattr(record, "message", "")
+            events.append(Event(record.at - state.started_at, what, why.reason if why else None, detail))
+        elif with_values and isinstance(record, records.StepReported) and record.trial == id:
+            what = f"Step {record.step}: {reading(state, record)}"
+            events.append(Event(record.at - state.started_at, what, None, record.line or ""))
+    events += _plans(snapshot, id)
+    if state.ending and trial.is_alive:
+        why = state.ending.why
+        events.append(Event(state.ending.at - state.started_at, "The sweep ended", why.reason, why.detail))
+    return sorted(events, key=lambda event: event.seconds)
+
+
+def reading(state: SweepState, record: records.StepReported) -> str:
+    """The value with every digit that the script gave, to be compared with its source line."""
+    fold = f" in fold {state.attempts[record.attempt].fold}" if state.spec.folds > 1 else ""
+    value = "is not finite" if record.value is None else f"= {record.value!r}"
+    return f"{plain(state.spec.objective.metric, 80)} {value}{fold}"
+
+
+def _plans(snapshot: Snapshot, id: int) -> Iterator[Event]:
+    """The plans that changed the trial's part. Those between only repeat it."""
+    state, size = snapshot.started(), None
+    for plan in snapshot.records:
+        if not isinstance(plan, PlanMade):
+            continue
+        part = next((each for each in plan.finalists if each.trial == id), None)
+        seconds = plan.at - state.started_at
+        if part is not None and part.size != size:
+            forecast = f"It was forecast to have {state.show(part.score)} at step {part.step}."
+            yield Event(seconds, f"Planned for size {part.size:g}", plan.why.reason, f"{forecast} {plan.why.detail}")
+        elif part is None and size is not None:
+            yield Event(seconds, "No longer among the finalists", plan.why.reason, plan.why.detail)
+        size = None if part is None else part.size
+
+
+def _what(state: SweepState, record: records.TrialRecord, size: float) -> str | None:
+    match record:
+        case records.TrialCreated():
+            bracket = f" in bracket {record.bracket}" if len(state.shapes) > 1 else ""
+            return f"Admitted at size {record.size:g}{bracket}"
+        case records.TrialPaused():
+            return f"Paused at the rung of step {state.rungs(state.trials[record.trial])[record.rung].step}"
+        case records.TrialPromoted():
+            return "Promoted" if record.size is None else f"Promoted, to resume at size {record.size:g}"
+        case records.TrialStopped():
+            return "Stopped"
+        case records.TrialCompleted():
+            return "Completed"
+        case records.TrialFailed():
+            return "Failed"
+        case records.FoldCompleted():
+            return f"Completed fold {record.fold}"
+        case records.ResizeDecided():
+            return f"Told to {'grow' if record.size > size else 'shrink'} from {size:g} to {record.size:g}"
+        case records.ResizeAbandoned():
+            return f"Stays at size {record.size:g}"
+        case records.AttemptRecord() if what := _of_attempt(state, record):
+            return f"Attempt {record.attempt} {what}"
+    return None
+
+
+def _of_attempt(state: SweepState, record: records.AttemptRecord) -> str | None:
+    attempt = state.attempts[record.attempt]
+    match record:
+        case records.AttemptStarted():
+            fold = f" fold {attempt.fold}" if state.spec.folds > 1 else ""
+            at_size = f"at size {attempt.spans[0].size:g}"
+            if record.from_step:
+                return f"resumed{fold} from step {record.from_step} {at_size}"
+            return f"started{fold} {at_size}"
+        case records.CurveRestarted():
+            return f"replaced the values from step {record.step} on"
+        case records.AttemptWarned():
+            return "warned"
+        case records.AttemptOrdered():
+            return f"was told to {'save and leave' if record.order == 'pause' else record.order}"
+        case records.AttemptResized():
+            return f"took size {record.size:g} with no restart"
+        case records.InPlaceResizeRefused():
+            return "could not be resized in place"
+        case records.AttemptEnded():
+            code = f" with exit code {record.exit_code}" if record.exit_code and record.cause != "left" else ""
+            return f"{_ENDINGS.get(record.cause, record.cause)}{code} at step {attempt.step}"
+    return None

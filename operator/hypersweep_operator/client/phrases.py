@@ -1,0 +1,109 @@
+"""Figures and users' values as short text, with nothing in it that a terminal would act on."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator, Sequence
+
+from pydantic import JsonValue
+from rich.cells import cell_len
+
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.api.spec import Resources
+from hypersweep_operator.api.status import Best
+from hypersweep_operator.api.wording import plain
+from hypersweep_operator.core.model.state import SweepState, Trial
+
+
+def clock(seconds: float) -> str:
+    minutes, second = divmod(max(0, int(seconds)), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+
+
+def value(shown: JsonValue, longest: int = 40) -> str:
+    if isinstance(shown, float):
+        return f"{shown:.6g}"
+    return plain(shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False), longest)
+
+
+def score(number: float | None) -> str:
+    return "-" if number is None else f"{number:.6g}"
+
+
+def params(chosen: Params) -> str:
+    short = {name: float(f"{each:.3g}") if isinstance(each, float) else each for name, each in chosen.items()}
+    return " ".join(f"{plain(name)}={value(each)}" for name, each in short.items())
+
+
+def unit(resources: Resources) -> str:
+    """What a size counts, in the singular."""
+    name = resources.name.lower()
+    return "CPU" if name == "cpu" else "GPU" if "gpu" in name or "/mig-" in name else "device"
+
+
+def count(number: float, noun: str) -> str:
+    shown = f"{number:,.0f}" if number == math.floor(number) else f"{number:.3g}"
+    return f"{shown} {noun}{'s' * (number != 1)}"
+
+
+def lines(text: str) -> Iterator[str]:
+    """A progress bar redraws its line after a carriage return, so only what it drew last is kept."""
+    for line in text.removesuffix("\n").split("\n") if text else ():
+        last = line.rstrip("\r").rpartition("\r")[2].expandtabs()
+        yield last if last.isprintable() else plain(last, len(last))
+
+
+def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Rich would wrap the cells, and takes many seconds over 10,000 rows."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def best(found: Best, state: SweepState) -> Iterator[str]:
+    metric = state.spec.objective.metric
+    yield f"Best: trial {found.trial}, with {plain(metric)} {score(found.score)} at step {found.step}."
+    rows = [(f"  {plain(name)}", value(each, 200)) for name, each in found.params.items()]
+    yield from table(rows)
+    yield f"Checkpoint: {plain(found.checkpoint, 4096)}" if found.checkpoint else no_checkpoint(state)
+    yield from remarks(found, state)
+
+
+def remarks(found: Best, state: SweepState) -> Iterator[str]:
+    """Why a better score did not win, and what only the user can know about a model that the script saved."""
+    trial, leader = state.trials[found.trial], state.leader
+    failed = [each for each in state.counted_trials if each.outcome == "failed" and each.score is not None]
+    if (rival := max(failed, key=lambda each: each.score or 0.0, default=None)) and _beats(state, rival, found):
+        yield f"Trial {rival.id} had {state.show(rival.score)}, but it failed, so it cannot win."
+    if leader is not None and _beats(state, leader, found):
+        had = f"Trial {leader.id} had {state.show(leader.score)} at step {leader.score_step}"
+        yield f"{had}, but no model of that step is saved{'' if state.finished else ' yet'}."
+    if found.checkpoint and not state.has_checkpoints and trial.scores[-1] != state.orient(found.score):
+        yield (
+            f"The script saved this folder itself, and had {state.show(trial.scores[-1])} at its last step. "
+            "If it saves its last model and not its best, set spec.objective.scoring to last."
+        )
+
+
+def _beats(state: SweepState, trial: Trial, found: Best) -> bool:
+    return trial.score is not None and trial.score > state.orient(found.score)
+
+
+def no_best(state: SweepState) -> str:
+    if state.halt is not None:
+        return f"It was halted: {plain(state.halt.why.detail, 1000)}"
+    return f"No trial that counts has a finite {plain(state.spec.objective.metric, 80)}."
+
+
+def no_checkpoint(state: SweepState) -> str:
+    if state.storage is None:
+        return "There is no checkpoint, as the sweep has no spec.storage."
+    if not state.has_checkpoints and not state.can_pause:
+        return "There is no checkpoint, as the script saved neither through hypersweep nor in ${outputDir}."
+    return "No checkpoint was saved at the step of the best score."
+
+
+def chosen_format(asked: str | None) -> str:
+    """People get a table, and programs JSON."""
+    return asked or ("table" if sys.stdout.isatty() else "json")

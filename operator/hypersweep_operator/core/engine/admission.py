@@ -1,0 +1,136 @@
+"""Which trials have a claim on the pool, and how large.
+
+Claims are made as soon as another trial is told to leave, so that the sampler works while its pod goes.
+`placement` turns them into workers once the resources are really free.
+"""
+
+import math
+from collections.abc import Iterable
+
+from hypersweep_operator.core.engine import last_standing
+from hypersweep_operator.core.engine.allocator import Capacity, can_resize
+from hypersweep_operator.core.engine.context import DecisionContext
+from hypersweep_operator.core.engine.scheduler import Resume, Work
+from hypersweep_operator.core.model import records, sizes
+from hypersweep_operator.core.model.records import Reason, Why
+from hypersweep_operator.core.model.state import Attempt, SweepState, Trial
+
+
+def follow_plan(context: DecisionContext) -> None:
+    state, scheduler = context.state, context.policies.scheduler
+    if plan := scheduler.plan(state, context.now):
+        context.emit(plan)
+    for trial, why in scheduler.pauses(state, context.now):
+        context.emit(records.TrialPaused(context.now, trial.id, len(trial.rung_scores) - 1, why))
+
+
+def retire(context: DecisionContext) -> None:
+    while retirements := context.policies.scheduler.retirements(context.state, context.now):
+        for trial, why in retirements:
+            context.emit(records.TrialStopped(context.now, trial.id, why))
+
+
+def admit(context: DecisionContext) -> None:
+    state, scheduler = context.state, context.policies.scheduler
+    resources = state.spec.resources
+    least = sizes.smallest(resources)
+    free = resources.total - state.claimed()
+    while free + sizes.SLACK >= least and len(state.active) < (
+        resources.max_concurrent_trials or state.trial_limit + 1
+    ):
+        if not state.closed and (why := scheduler.closing(state, context.now)):
+            context.emit(records.AdmissionsClosed(context.now, why))
+            retire(context)
+        work = next(scheduler.work(state, context.now), None) or last_standing.resume(state)
+        size = None if work is None else _start_size(context, work, free)
+        if work is None or size is None:
+            return
+        if isinstance(work, Resume):
+            context.emit(records.TrialPromoted(context.now, work.trial.id, work.why, size))
+            free -= size * sum(not fold.done for fold in work.trial.folds)
+        else:
+            context.emit(records.TrialCreated(context.now, len(state.trials), work.bracket, size, work.why))
+            free -= size * state.spec.folds
+
+
+def _start_size(context: DecisionContext, work: Work, free: float) -> float | None:
+    state = context.state
+    resources = state.spec.resources
+    least = sizes.smallest(resources)
+    if not sizes.is_elastic(resources) or context.now < state.grow_after:
+        return least
+    size = context.policies.allocator.start_size(
+        Capacity(state, context.policies.scheduler, context.now, free, context.reporters), work
+    )
+    if size is None:
+        return None if state.active else least
+    known_to_scale = can_resize(state, work.trial) if isinstance(work, Resume) else state.can_resize
+    return sizes.fit(resources, min(size, free, state.largest_to_ask(context.now) if known_to_scale else 1))
+
+
+def allocate(context: DecisionContext) -> None:
+    state = context.state
+    resources = state.spec.resources
+    if not state.can_resize or not sizes.is_elastic(resources):
+        return
+    free = resources.total - state.claimed()
+    resizes = context.policies.allocator.resizes(
+        Capacity(state, context.policies.scheduler, context.now, free, context.reporters)
+    )
+    # Shrinking first, since it may pay for the growth.
+    for resize in sorted(resizes, key=lambda resize: resize.size > resize.trial.size):
+        trial = resize.trial
+        most = max(trial.size, min(trial.size + free, state.largest_to_ask(context.now)))
+        size = sizes.fit(resources, min(resize.size, most))
+        if size < trial.size or (size > trial.size and context.now >= state.grow_after):
+            free -= size - trial.size
+            context.emit(records.ResizeDecided(context.now, trial.id, size, resize.why))
+    if resizes:
+        admit(context)
+
+
+def fit_into_pool(context: DecisionContext) -> None:
+    """After the user lowers the pool or perTrial.max: shrink grown trials, then put the worst aside."""
+    state = context.state
+    resources = state.spec.resources
+    excess = state.claimed() - resources.total
+    most = sizes.largest(resources)
+    overdrawn = state.in_use > resources.total
+    if excess <= sizes.SLACK and not overdrawn and all(trial.size <= most for trial in state.active.values()):
+        return
+    why = Why(Reason.POOL_LOWERED, f"The pool is {resources.total}, and a trial may have {most:g}.")
+    worst_first = sorted(state.active.values(), key=_promise)
+    for trial in worst_first:
+        size = sizes.fit(resources, trial.size - max(excess, 0))
+        attempt = trial.folds[0].attempt
+        if size < trial.size and (attempt is None or attempt.step == 0 or can_resize(state, trial)):
+            excess -= trial.size - size
+            context.emit(records.ResizeDecided(context.now, trial.id, size, why))
+    if overdrawn:
+        _put_aside(context, worst_first, why)
+
+
+def _put_aside(context: DecisionContext, worst_first: list[Trial], why: Why) -> None:
+    state = context.state
+    attempts = (fold.attempt for trial in worst_first for fold in trial.folds)
+    staying = {attempt.id: attempt for attempt in attempts if attempt is not None and attempt.order == "run"}
+    excess = _footprint(state, staying.values()) - state.spec.resources.total
+    for attempt in list(staying.values()):
+        trial = state.trials[attempt.trial]
+        # A trial that cannot save would lose its work, so it is left to finish.
+        if excess > 0 and (trial.can_pause or attempt.step == 0):
+            del staying[attempt.id]
+            if trial.size >= 1 or staying.keys().isdisjoint(state.workers[attempt.workers[0]].attempts):
+                excess -= math.ceil(trial.size)
+            order: records.Order = "pause" if trial.can_pause else "stop"
+            context.emit(records.AttemptOrdered(context.now, trial.id, attempt.id, order, why))
+
+
+def _footprint(state: SweepState, attempts: Iterable[Attempt]) -> float:
+    """What the attempts hold once they have their trials' sizes. A GPU with one packed trial on it is still held."""
+    sized = [(state.trials[attempt.trial].size, attempt.workers[0]) for attempt in attempts]
+    return sum(size for size, _ in sized if size >= 1) + len({worker for size, worker in sized if size < 1})
+
+
+def _promise(trial: Trial) -> tuple[bool, float, int]:
+    return (trial.score is not None, trial.score or 0.0, -trial.id)

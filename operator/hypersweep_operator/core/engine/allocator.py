@@ -1,0 +1,79 @@
+"""What an allocator is asked. It proposes sizes; the core keeps them allowed and within the pool."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from hypersweep_operator.core.engine.scheduler import Create, Scheduler, Work
+from hypersweep_operator.core.model import sizes
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.state import SweepState, Trial
+
+
+@dataclass(frozen=True, slots=True)
+class Resize:
+    trial: Trial
+    size: float
+    why: Why
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The pool at one moment."""
+
+    state: SweepState
+    scheduler: Scheduler
+    now: float
+    free: float
+    """What no running trial has claimed."""
+    reporters: Set[int]
+    """The trials that have just reported a step."""
+
+    @cached_property
+    def waiting(self) -> list[Work]:
+        """What the scheduler would start, given room."""
+        return list(islice(self.scheduler.work(self.state, self.now), 4 * self.state.spec.resources.total))
+
+    @cached_property
+    def waiting_trials(self) -> int:
+        count = sum(work.count if isinstance(work, Create) else 1 for work in self.waiting)
+        cap = self.state.spec.resources.max_concurrent_trials
+        return count if cap is None else max(0, min(count, cap - len(self.state.active)))
+
+    @cached_property
+    def resizable(self) -> list[Trial]:
+        """Trials that are training, can change size, and are not doing so already."""
+        return [trial for trial in self.state.active.values() if _is_settled(trial) and can_resize(self.state, trial)]
+
+
+def can_resize(state: SweepState, trial: Trial) -> bool:
+    attempt = trial.folds[0].attempt
+    in_place = state.spec.resources.name == "cpu" and not (attempt is not None and attempt.in_place_refused)
+    return trial.can_resize and (trial.can_pause or in_place)
+
+
+def _is_settled(trial: Trial) -> bool:
+    attempt = trial.folds[0].attempt
+    return attempt is not None and attempt.started and attempt.order == "run" and attempt.size == trial.size
+
+
+def steps_at_size(trial: Trial) -> int:
+    """New steps since the trial last started or changed size."""
+    attempt = trial.folds[0].attempt
+    return 0 if attempt is None else attempt.step - attempt.spans[-1].from_step
+
+
+class Allocator:
+    """On its own this is policy `none`: every trial keeps the smallest size."""
+
+    def start_size(self, room: Capacity, work: Work) -> float | None:
+        """The size at which to start or resume a trial; None keeps the room for running trials.
+
+        `room.waiting` still includes `work`.
+        """
+        return sizes.smallest(room.state.spec.resources)
+
+    def resizes(self, room: Capacity) -> list[Resize]:
+        """New sizes for trials of `room.resizable`."""
+        return []

@@ -1,0 +1,60 @@
+"""Which checkpoints are worth their space: those that a trial may resume from, and those of the best few."""
+
+from itertools import islice
+
+from hypersweep_operator.core.engine.context import DecisionContext
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.winner import saved_result, winner
+
+# The one before the newest is kept in case the newest is damaged.
+_RESUMABLE = 2
+
+
+def prune(context: DecisionContext) -> None:
+    state = context.state
+    if not state.has_checkpoints or not context.records:
+        return
+    best = best_trials(state)
+    for id in sorted(context.touched | (state.ended_with_checkpoints - best)):
+        trial = state.trials[id]
+        if id < state.first_counted_trial or not any(fold.checkpoints for fold in trial.folds):
+            continue
+        # Where every trial has failed, their models are all that the user has.
+        wanted = _wanted(state, trial, among_best=id in best or not best)
+        names = tuple(each.name for fold in trial.folds for each in fold.checkpoints if each.name not in wanted)
+        if names:
+            context.emit(records.CheckpointsDropped(context.now, id, names))
+
+
+def best_trials(state: SweepState) -> set[int]:
+    """Those that keep a model after they end: the leaders, and the ones that win if the leaders fail or lack one."""
+    best = {standing[2] for standing in state.leaderboard[: state.spec.storage.keep_best]}
+    if result := winner(state):
+        best.add(result.trial.id)
+    if state.safe_best is not None and (state.workers or not state.ending):
+        best.add(state.safe_best)
+    if state.change is not None and state.spec.earlier_results == "keep":
+        # The user may still exclude the trials from before the change.
+        later = (standing[2] for standing in state.leaderboard if standing[2] >= state.change.trials)
+        best.update(islice(later, 1))
+    return best
+
+
+def _wanted(state: SweepState, trial: Trial, *, among_best: bool) -> set[str]:
+    may_win = among_best or trial.is_alive or (trial.outcome != "failed" and bool(trial.live_attempts))
+    if not may_win:
+        return set()
+    result = saved_result(state, trial)
+    names = set(result.folders if result else ())
+    for fold in trial.folds:
+        if trial.is_alive:
+            names.update([each.name for each in fold.checkpoints if each.resumable][-_RESUMABLE:])
+            # The mean of the folds is not known yet at these steps, so any of them may be the best.
+            pending = (
+                model for step, model in fold.models.items() if step > trial.step or (fold.done and step == fold.step)
+            )
+            names.update(model.name for model in pending)
+        elif result is None:
+            names.update(each.name for each in fold.checkpoints[-1:])
+    return names

@@ -1,0 +1,128 @@
+"""What should exist now: the workers, and the orders of each. A repeat or a loss of either does no harm."""
+
+import math
+import zlib
+from dataclasses import dataclass
+
+from hypersweep_operator.api.base import seconds
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.core.engine.placement import is_deliverable
+from hypersweep_operator.core.engine.scheduler import Scheduler
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.state import Attempt, Checkpoint, SweepState
+from hypersweep_operator.core.model.winner import score_to_save, trial_folder
+
+_SILENCE_SECONDS = 1800.0
+_SILENCE_GAPS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class WantedWorker:
+    """A worker that is on the books. Its backend must report `WorkerVanished` in the end, even if it never began."""
+
+    id: int
+    role: records.Role
+    size: int
+    beside: int | None
+    placed: bool
+    """It has existed. If it is missing now, it has vanished and must not be made again."""
+    resizing: bool
+    released: bool
+    trials: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptOrders:
+    """docs/protocol.md explains the fields."""
+
+    id: int
+    trial: int
+    fold: int
+    folds: int
+    params: Params
+    seed: int
+    size: float
+    ranks: int
+    threads: int | None
+    member: int
+    members: int
+    leader: str | None
+    folder: str
+    checkpoints: tuple[Checkpoint, ...]
+    order: records.Order
+    until: int | None
+
+
+def wanted_worker(state: SweepState, id: int) -> WantedWorker:
+    worker = state.workers[id]
+    trials = tuple(attempt.trial for attempt in worker.attempts.values())
+    placed = worker.placed_at is not None
+    return WantedWorker(id, worker.role, worker.size, worker.beside, placed, worker.resizing, worker.released, trials)
+
+
+def attempt_orders(state: SweepState, scheduler: Scheduler, worker: int) -> tuple[AttemptOrders, ...]:
+    attempts = (each for each in state.workers[worker].attempts.values() if is_deliverable(state, each))
+    return tuple(_orders(state, scheduler, attempt, worker) for attempt in attempts)
+
+
+def workers_affected(state: SweepState, new: list[records.Record]) -> set[int]:
+    """The workers whose orders or whose place on the books these records may have changed."""
+    affected: set[int] = set()
+    for record in new:
+        if isinstance(record, records.WorkerRecord):
+            affected.add(record.worker)
+            if record.worker in state.workers:
+                affected.update(*(each.workers for each in state.workers[record.worker].attempts.values()))
+        elif isinstance(record, records.TrialRecord):
+            affected.update(*(fold.attempt.workers for fold in state.trials[record.trial].folds if fold.attempt))
+            if isinstance(record, records.AttemptEnded):
+                affected.update(state.attempts[record.attempt].workers)
+        elif isinstance(record, records.SpecChanged | records.SweepOpened):
+            affected.update(state.workers)
+    return affected
+
+
+def bar(state: SweepState) -> float | None:
+    """The value that a trial must beat for its model to be worth saving."""
+    return state.value(score_to_save(state))
+
+
+def silence_limit(state: SweepState) -> float:
+    """For how many seconds a script may show no sign of work."""
+    limit = state.spec.failures.silence
+    return max(_SILENCE_SECONDS, _SILENCE_GAPS * state.timings.longest_gap) if limit is None else seconds(limit)
+
+
+def kept_checkpoints(state: SweepState) -> list[str]:
+    return [each.name for trial in state.trials for fold in trial.folds for each in fold.checkpoints]
+
+
+def attempt_folder(attempt: Attempt) -> str:
+    return f"{trial_folder(attempt.trial)}/attempt-{attempt.id}"
+
+
+def _orders(state: SweepState, scheduler: Scheduler, attempt: Attempt, worker: int) -> AttemptOrders:
+    trial = state.trials[attempt.trial]
+    members = len(attempt.workers)
+    share = math.ceil(attempt.size / members)
+    threaded = state.spec.resources.name == "cpu"
+    # Folds never wait: one may be holding the only GPU that the others need to reach the rung.
+    waits = attempt.order == "run" and state.spec.folds == 1
+    return AttemptOrders(
+        id=attempt.id,
+        trial=trial.id,
+        fold=attempt.fold,
+        folds=state.spec.folds,
+        params=trial.params or {},
+        seed=zlib.crc32(f"{state.spec.search.seed}/{trial.id}".encode()) >> 1,
+        size=int(attempt.size) if attempt.size >= 1 else attempt.size,
+        ranks=1 if threaded else share,
+        threads=share if threaded else None,
+        member=attempt.workers.index(worker),
+        members=members,
+        leader=state.workers[attempt.workers[0]].address if members > 1 else None,
+        folder=attempt_folder(attempt),
+        checkpoints=attempt.resume_from,
+        order=attempt.order,
+        until=scheduler.grant(state, trial) if waits else None,
+    )

@@ -1,0 +1,88 @@
+"""Signs, across trials, that a sweep tests nothing or will leave no model. Each halts it with the cause and the mend.
+
+An honest sweep can show the same signs for a while, so a running sweep needs more evidence than one that has ended.
+"""
+
+from collections.abc import Hashable, Sequence
+
+from hypersweep_operator.api.conditions import value_key
+from hypersweep_operator.api.wording import plain
+from hypersweep_operator.core.engine.context import DecisionContext
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.state import SweepState, Trial
+
+_FAILED_SAVES = 3
+_TRIALS_WITHOUT_A_READ = 10
+_EQUAL_AT_THE_END = 3
+_EQUAL_CURVES = 5
+_EQUAL_SCORES = 20
+# A check goes through every trial, so past this many attempts only one end in this many prompts it.
+_CHECK_EVERY = 64
+
+
+def check(context: DecisionContext, *, ended: bool) -> None:
+    state = context.state
+    ends = (each.attempt for each in context.records if isinstance(each, records.AttemptEnded))
+    why = _saving_never_works(state, ended)
+    if ended or any(id < _CHECK_EVERY or id % _CHECK_EVERY == 0 for id in ends):
+        why = why or _parameter_is_never_read(state, ended) or _trials_are_all_the_same(state, ended)
+    if why is not None:
+        context.halt(why)
+
+
+def _saving_never_works(state: SweepState, ended: bool) -> Why | None:
+    if state.has_checkpoints or state.has_outputs or len(state.failed_saves) < (1 if ended else _FAILED_SAVES):
+        return None
+    mend = "No save has worked, so the sweep would end with no model. Mend the script's save, or the storage."
+    return Why("SavingNeverWorked", f"{mend} {state.failed_saves[-1].detail}")
+
+
+def _parameter_is_never_read(state: SweepState, ended: bool) -> Why | None:
+    if not (suspects := state.params_unread - state.params_read):
+        return None
+    trials = _results(state)
+    unread = [name for name in sorted(suspects) if len(_values(trials, name)) > 1]
+    # The script may read it only under a choice, such as one optimizer, that has not been tried yet.
+    others = ((name, each.choices) for name, each in state.spec.parameters.items() if name not in suspects)
+    untried = any(
+        len(_values(trials, name)) < len(choices) for name, choices in others if len(choices or ()) > 1 and choices
+    )
+    if not unread or untried or (len(trials) < _TRIALS_WITHOUT_A_READ and not ended):
+        return None
+    return Why(
+        "ParameterNotRead",
+        f"No trial read {plain(', '.join(unread), 400)}, so its values were not tested. Check the spelling in "
+        "spec.parameters, and that the command passes it or the script reads it. Otherwise remove it.",
+    )
+
+
+def _trials_are_all_the_same(state: SweepState, ended: bool) -> Why | None:
+    if state.common_values is None or state.leader is None:
+        return None
+    trials = list({value_key(trial.params): trial for trial in _results(state)}.values())
+    if not (len(trials) >= _EQUAL_AT_THE_END if ended else _are_no_coincidence(state, trials)):
+        return None
+    return Why(
+        "TrialsAllTheSame",
+        f"All {len(trials)} trials have the same score at every step, so the parameters may not reach the script. "
+        "Check that their names in spec.parameters are the ones that the script uses. `hypersweep check` shows the "
+        "command.",
+    )
+
+
+def _are_no_coincidence(state: SweepState, trials: Sequence[Trial]) -> bool:
+    if any(len(_values(trials, name)) < 2 for name in state.spec.searched):
+        return False
+    if sum(len(set(trial.scores)) >= 3 for trial in trials) >= _EQUAL_CURVES:
+        return True
+    # Flat curves may be a plateau, such as guessing or a perfect score, which an ordered search crosses slowly.
+    return len(trials) >= _EQUAL_SCORES and state.outcomes["completed"] > 0 and not state.tries_everything
+
+
+def _results(state: SweepState) -> list[Trial]:
+    return [each for each in state.counted_trials if each.steps and each.outcome != "failed" and not each.live_attempts]
+
+
+def _values(trials: Sequence[Trial], name: str) -> set[Hashable]:
+    return {value_key(trial.params[name]) for trial in trials if trial.params and name in trial.params}

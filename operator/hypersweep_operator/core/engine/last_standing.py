@@ -1,0 +1,41 @@
+"""A small sweep may run out of trials before any has earned the top rung. It must still train one to the end."""
+
+from hypersweep_operator.core.engine.context import DecisionContext
+from hypersweep_operator.core.engine.scheduler import Resume, Verdict
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.rungs import Entry
+from hypersweep_operator.core.model.state import DIVERGED, SweepState, Trial
+
+_Place = tuple[int, Entry]
+"""A negated step and an entry at that rung, so that the best of those that got furthest sorts first."""
+
+
+def resume(state: SweepState) -> Resume | None:
+    """For when the scheduler has no work."""
+    if state.active or _has_finisher(state) or (place := _best_paused(state)) is None:
+        return None
+    return Resume(state.trials[place[1][1]], _explain(state, place))
+
+
+def spare(context: DecisionContext, trial: Trial, pause: Verdict) -> Verdict:
+    """Let a trial go on, if it would be resumed as soon as it had paused."""
+    state = context.state
+    if len(state.active) > 1 or next(context.policies.scheduler.work(state, context.now), None) or _has_finisher(state):
+        return pause
+    place, rival = (-state.rungs(trial)[pause.rung].step, trial.entry(pause.rung)), _best_paused(state)
+    return pause if rival is not None and rival < place else Verdict("promote", pause.rung, _explain(state, place))
+
+
+def _has_finisher(state: SweepState) -> bool:
+    completed = (trial for trial in state.counted_trials if trial.outcome == "completed")
+    return state.outcomes["completed"] > 0 and any(trial.score != DIVERGED for trial in completed)
+
+
+def _best_paused(state: SweepState) -> _Place | None:
+    rungs = (rung for bracket in state.open_brackets.values() for rung in bracket.rungs)
+    return min(((-rung.step, rung.paused[0]) for rung in rungs if rung.paused), default=None)
+
+
+def _explain(state: SweepState, place: _Place) -> Why:
+    had = f"It had {state.show(-place[1][0])} at step {-place[0]}"
+    return Why("LastStanding", f"{had}, the best left when no new trial could start.")

@@ -1,0 +1,157 @@
+"""Giving workers to the trials that have a claim, and letting go of the rest."""
+
+from collections.abc import Iterable
+
+from hypersweep_operator.api.backoff import Backoff
+from hypersweep_operator.api.base import seconds
+from hypersweep_operator.core.engine.attempts import end_attempt
+from hypersweep_operator.core.engine.context import DecisionContext
+from hypersweep_operator.core.model import records, sizes
+from hypersweep_operator.core.model.records import Reason, Why
+from hypersweep_operator.core.model.state import Attempt, Fold, SweepState, Trial, Worker
+
+# A few interruptions in a row are bad luck. More mean that something ends the pod at every start.
+_PROMPT_RESTARTS = 3
+_RESTART_BACKOFF = Backoff(first=2, longest=300)
+
+
+def request_worker(context: DecisionContext, size: int, role: records.Role = "trial", **where: int | None) -> int:
+    worker = context.state.workers_requested
+    context.emit(records.WorkerRequested(context.now, worker, size, role, **where))
+    return worker
+
+
+def place(context: DecisionContext, trials: Iterable[Trial]) -> None:
+    state = context.state
+    waiting = [(trial, fold) for trial in trials for fold in trial.folds if _waits(state, fold)]
+    waiting = [(trial, fold) for trial, fold in waiting if context.now >= restart_due(fold)]
+    if not waiting:
+        return
+    ranks = {trial.id: rank for rank, (trial, _) in enumerate(waiting)}
+    waiting.sort(key=lambda each: (_was_put_aside(each[0]), ranks[each[0].id], each[1].step))
+    packs = any(fold.size < 1 for _, fold in waiting)
+    roomy = [each for each in state.workers.values() if (packs or not each.attempts) and _has_room(state, each)]
+    for trial, fold in waiting:
+        shared = _existing_worker(state, roomy, fold.size)
+        if fold.attempt is not None:
+            # Under a quota its own worker may never come, while newer trials took every one that fell free.
+            if shared is None or shared.placed_at is None:
+                continue
+            roomy.append(state.workers[fold.attempt.workers[0]])
+            end_attempt(context, fold.attempt, "cancelled")
+        if workers := (shared.id,) if shared is not None else _new_workers(context, trial, fold):
+            context.emit(
+                records.AttemptAssigned(context.now, trial.id, len(state.attempts), fold.index, fold.size, workers)
+            )
+            if shared is None and fold.size < 1:
+                roomy.append(state.workers[workers[0]])
+
+
+def restart_due(fold: Fold) -> float:
+    """When a fold that keeps being interrupted may start again."""
+    return fold.interrupted_at + _RESTART_BACKOFF.after(fold.interruptions - _PROMPT_RESTARTS)
+
+
+def _waits(state: SweepState, fold: Fold) -> bool:
+    """It has no worker, or one that is not on a node yet."""
+    if (attempt := fold.attempt) is not None:
+        return attempt.placed_at is None and len(attempt.workers) == 1
+    # Any member can end a group's attempt, so the others may still be training until they are gone.
+    return not fold.done and not any(worker in state.workers for worker in fold.last_group)
+
+
+def _was_put_aside(trial: Trial) -> bool:
+    """It must not take the room back from the better trials that it left it to."""
+    why = trial.attempts[-1].ordered_why if trial.attempts else None
+    return why is not None and why.reason == Reason.POOL_LOWERED
+
+
+def _has_room(state: SweepState, worker: Worker) -> bool:
+    return sum(attempt.size for attempt in worker.attempts.values()) < 1 and not worker.released
+
+
+def _existing_worker(state: SweepState, roomy: list[Worker], size: float) -> Worker | None:
+    if state.in_use > state.spec.resources.total:
+        return None
+    usable = (worker for worker in roomy if _can_take(state, worker, size))
+    # The fullest first, so that packed trials leave whole GPUs free.
+    return max(usable, key=lambda worker: (worker.placed_at is not None, len(worker.attempts)), default=None)
+
+
+def _new_workers(context: DecisionContext, trial: Trial, fold: Fold) -> tuple[int, ...]:
+    state = context.state
+    layout = sizes.layout(state.spec.resources, fold.size)
+    if state.in_use + sum(layout) > state.spec.resources.total or (len(layout) > 1 and _backs_off(context, trial)):
+        return ()
+    return tuple(request_worker(context, size) for size in layout)
+
+
+def _backs_off(context: DecisionContext, trial: Trial) -> bool:
+    """Where room is short, groups gather one at a time: two could each hold the part that the other lacks."""
+    state = context.state
+    if not trial.attempts or trial.attempts[-1].cause != "cancelled":
+        return False
+    gathering = (each.placed_at is None and len(each.workers) > 1 for each in state.live_attempts.values())
+    return context.now < state.grow_after or any(gathering)
+
+
+def _can_take(state: SweepState, worker: Worker, size: float) -> bool:
+    if worker.attempts and size >= 1:
+        return False
+    if worker.released or worker.resizing or worker.outdated or worker.role != "trial" or worker.size != max(size, 1):
+        return False
+    if not worker.attempts:
+        return bool(state.spec.workers.reuse) or size < 1
+    # A trial that is about to fill the GPU, or to leave it for a larger one, gets no new neighbour.
+    load = sum(max(each.size, state.trials[each.trial].size) for each in worker.attempts.values())
+    return load + size <= 1 + sizes.SLACK
+
+
+def release_idle(context: DecisionContext) -> None:
+    for worker in list(context.state.workers.values()):
+        if worker.role == "trial" and not worker.attempts:
+            context.release(worker)
+        elif worker.holds_for is not None and not worker.released:
+            attempt = context.state.attempts[worker.holds_for]
+            trial = context.state.trials[attempt.trial]
+            if attempt.ended_at is not None or trial.outcome != "running" or trial.size <= attempt.size:
+                context.release(worker)
+
+
+def cancel_unstarted(context: DecisionContext) -> None:
+    """End attempts that no agent has seen, once they are not wanted or have waited too long for room."""
+    state = context.state
+    for attempt in list(state.live_attempts.values()):
+        if attempt.started or is_deliverable(state, attempt):
+            continue
+        trial = state.trials[attempt.trial]
+        # An edit of the template may be the cure for a worker that cannot start.
+        workers = (state.workers[worker] for worker in attempt.workers)
+        superseded = any(worker.outdated and worker.address is None for worker in workers)
+        if attempt.order != "run" or attempt.size != trial.size or superseded:
+            end_attempt(context, attempt, "cancelled")
+        elif (due := placement_due(state, attempt)) is not None and context.now >= due:
+            had = (each.size for each in reversed(trial.attempts) if each.placed_at is not None)
+            smaller = (size for size in had if size < attempt.size)
+            size = sizes.fit(state.spec.resources, next(smaller, 0))
+            why = Why("NoRoom", f"The cluster had no room for size {attempt.size:g}.")
+            end_attempt(context, attempt, "cancelled", why.detail)
+            context.emit(records.ResizeAbandoned(context.now, trial.id, size, why))
+
+
+def is_deliverable(state: SweepState, attempt: Attempt) -> bool:
+    """Whether the attempt's agents have been told of it. A group starts only when it is whole."""
+    return state.trials[attempt.trial].params is not None and all(
+        state.workers[worker].address is not None for worker in attempt.workers
+    )
+
+
+def placement_due(state: SweepState, attempt: Attempt) -> float | None:
+    """When to stop waiting. A trial of the smallest size waits for ever, unless part of it holds GPUs meanwhile."""
+    if attempt.placed_at is not None:
+        return None
+    since: float | None = attempt.spans[0].at
+    if attempt.size <= max(1, sizes.smallest(state.spec.resources)):
+        placed = (state.workers[worker].placed_at for worker in attempt.workers)
+        since = min((at for at in placed if at is not None), default=None)
+    return None if since is None else since + seconds(state.spec.resources.placement_timeout)

@@ -1,0 +1,63 @@
+"""Where a rung is judged: asks the scheduler whether a trial goes on, pauses or stops, and applies the answer."""
+
+from hypersweep_operator.core.engine import last_standing
+from hypersweep_operator.core.engine.context import DecisionContext
+from hypersweep_operator.core.engine.scheduler import Verdict
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.state import DIVERGED, Attempt, SweepState, Trial
+from hypersweep_operator.core.model.winner import must_save_first
+
+
+def judge(context: DecisionContext, trial: Trial, rungs_before: int) -> None:
+    state = context.state
+    new_rungs = range(rungs_before, len(trial.rung_scores))
+    if trial.is_alive and any(trial.rung_scores[rung] == DIVERGED for rung in new_rungs):
+        context.emit(
+            records.TrialStopped(
+                context.now, trial.id, Why("Diverged", f"It had no finite value at step {trial.step}.")
+            )
+        )
+    if trial.outcome != "running":
+        return
+    context.reporters.add(trial.id)
+    verdict = context.policies.scheduler.judge(state, trial, new_rungs, context.now)
+    if verdict is not None and verdict.action == "pause":
+        verdict = last_standing.spare(context, trial, verdict)
+    if verdict is not None and verdict.action == "pause" and not trial.can_pause:
+        verdict = stopping_verdict(state, trial, verdict.rung)
+    if verdict is None:
+        return
+    if verdict.action == "stop" and must_save_first(state, trial):
+        detail = f"Its {state.show(trial.score)} was the best so far, and its script may not have saved the model yet."
+        verdict = Verdict("promote", verdict.rung, Why("Leader", detail))
+    if verdict.action == "stop":
+        context.emit(records.TrialStopped(context.now, trial.id, verdict.why))
+    elif verdict.action == "pause":
+        context.emit(records.TrialPaused(context.now, trial.id, verdict.rung, verdict.why))
+    elif new_rungs:
+        context.emit(records.TrialPromoted(context.now, trial.id, verdict.why))
+
+
+def give_way(context: DecisionContext, trial: Trial, attempt: Attempt) -> None:
+    """A fold at the rung leaves its room to one that waits, or the trial would be judged only at its end."""
+    rung = context.state.next_rung_step(trial)
+    if rung is None or attempt.order != "run" or not trial.can_pause or not context.policies.scheduler.folds_take_turns:
+        return
+    behind = (fold.attempt for fold in trial.folds if fold.step < rung and not fold.done)
+    if trial.folds[attempt.fold].step >= rung and any(each is None or each.placed_at is None for each in behind):
+        why = Why("OtherFoldsWait", f"Other folds had no room to reach step {rung}.")
+        context.emit(records.AttemptOrdered(context.now, trial.id, attempt.id, "pause", why))
+
+
+def stopping_verdict(state: SweepState, trial: Trial, rung: int) -> Verdict:
+    """For a trial that cannot pause: it goes on or stops at once, by the cut-off of those that came before it."""
+    score = trial.rung_scores[rung]
+    here = state.rungs(trial)[rung]
+    cutoff = here.cutoff(1 / state.spec.scheduler.reduction_factor, without=trial.entry(rung))
+    had = f"It had {state.show(score)} at step {here.step}"
+    if cutoff is None:
+        return Verdict("promote", rung, Why("FirstAtRung", f"{had}, where there was no cut-off yet."))
+    if score < cutoff:
+        return Verdict("stop", rung, Why("MissedCutoff", f"{had}; the cut-off was {state.show(cutoff)}."))
+    return Verdict("promote", rung, Why("MetCutoff", f"{had}; the cut-off was {state.show(cutoff)}."))

@@ -1,0 +1,91 @@
+"""What a scheduler is asked. It answers from the state alone, so a restart changes nothing."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from hypersweep_operator.api import limits
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.model.records import PolicyRecord, Why
+from hypersweep_operator.core.model.rungs import Shape
+from hypersweep_operator.core.model.state import SweepState, Trial
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    action: Literal["promote", "pause", "stop"]
+    rung: int
+    why: Why
+
+
+@dataclass(frozen=True, slots=True)
+class Resume:
+    trial: Trial
+    why: Why
+
+
+@dataclass(frozen=True, slots=True)
+class Create:
+    bracket: int
+    count: int
+    """How many new trials the bracket would take."""
+    why: Why | None = None
+
+
+Work = Resume | Create
+
+
+def rung_steps(spec: SweepSpec, following: Callable[[int], int]) -> tuple[int, ...]:
+    """From minSteps, each step followed by the next, to maxSteps if there is one."""
+    step, last, steps = spec.scheduler.min_steps, spec.scheduler.max_steps, []
+    while step < (last or limits.STEPS):
+        steps.append(step)
+        step = following(step)
+    return (*steps, last) if last else tuple(steps)
+
+
+class Scheduler:
+    """Each method has a default, so a scheduler overrides only what it decides. The defaults stop no trial."""
+
+    folds_take_turns = True
+    """Whether a fold that has reached a rung gives its worker to one that waits, at the cost of a restart."""
+
+    def brackets(self, spec: SweepSpec) -> tuple[Shape, ...]:
+        """The rungs of the brackets that the sweep cycles through. It is asked once, when the sweep starts."""
+        return (Shape(rung_steps(spec, lambda step: step * spec.scheduler.reduction_factor)),)
+
+    def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
+        """After a running trial's report, which was its first at `new_rungs`. None lets it go on.
+
+        The core has already dealt with trials that are complete or have diverged at a rung.
+        """
+        return None
+
+    def work(self, state: SweepState, now: float) -> Iterator[Work]:
+        """All that could start now, most wanted first."""
+        if state.trials_left:
+            yield Create(0, state.trials_left)
+
+    def retirements(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
+        """Living trials that must stop for good."""
+        return []
+
+    def plan(self, state: SweepState, now: float) -> PolicyRecord | None:
+        """A new plan, if one is due. It is journalled, and then found in `state.memory`."""
+        return None
+
+    def judged_from(self, state: SweepState) -> int:
+        """The first step whose scores the sampler should trust."""
+        return 0
+
+    def pauses(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
+        """Running trials that must pause without waiting for their next report. Each can, and has passed a rung."""
+        return []
+
+    def closing(self, state: SweepState, now: float) -> Why | None:
+        """Asked when there is room: the reason, if no trial may start or resume again."""
+        return None
+
+    def grant(self, state: SweepState, trial: Trial) -> int | None:
+        """The step at which the trial must wait for a verdict."""
+        return state.next_rung_step(trial)

@@ -1,0 +1,55 @@
+"""What backends see of workers."""
+
+from hypersweep_operator.core.engine.attempts import end_attempt
+from hypersweep_operator.core.engine.context import DecisionContext
+from hypersweep_operator.core.model import observations, records
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.state import Worker
+
+WorkerObservation = (
+    observations.WorkerSeen
+    | observations.Connected
+    | observations.ResizeRefused
+    | observations.WorkerLeaving
+    | observations.WorkerEnded
+    | observations.WorkerVanished
+)
+
+
+def take_sighting(context: DecisionContext, sighting: WorkerObservation) -> None:
+    worker = context.state.workers.get(sighting.worker)
+    if worker is None:
+        return
+    match sighting:
+        case observations.WorkerSeen():
+            _note_placed(context, worker)
+            if worker.resizing and sighting.size == worker.size:
+                context.emit(records.WorkerResized(context.now, worker.id))
+        case observations.Connected():
+            _note_placed(context, worker)
+            if worker.address is None:
+                context.emit(records.WorkerConnected(context.now, worker.id, sighting.address))
+        case observations.ResizeRefused():
+            for attempt in worker.attempts.values():
+                if worker.resizing and not attempt.in_place_refused:
+                    why = Why("Infeasible", sighting.message)
+                    context.emit(records.InPlaceResizeRefused(context.now, attempt.trial, attempt.id, why))
+        case observations.WorkerLeaving():
+            context.release(worker)
+        case observations.WorkerEnded():
+            if worker.role == "pruner" and not worker.released and sighting.exit_code != 0:
+                why = Why("CleanUpFailed", f"Unwanted checkpoints could not be deleted. {sighting.message}".strip())
+                context.emit(records.CleanUpFailed(context.now, worker.id, why))
+            for attempt in list(worker.attempts.values()):
+                end_attempt(context, attempt, sighting.cause, sighting.message, sighting.exit_code)
+            context.release(worker)
+        case observations.WorkerVanished():
+            for attempt in list(worker.attempts.values()):
+                end_attempt(context, attempt, "interrupted", "Its worker vanished.")
+            context.release(worker)
+            context.emit(records.WorkerGone(context.now, worker.id))
+
+
+def _note_placed(context: DecisionContext, worker: Worker) -> None:
+    if worker.placed_at is None:
+        context.emit(records.WorkerPlaced(context.now, worker.id))

@@ -1,0 +1,192 @@
+"""What drivers tell the core. Any of them may come twice, or late."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.model.records import Cause, Why
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierTrial:
+    params: Params
+    steps: tuple[int, ...]
+    values: tuple[float | None, ...]
+    completed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    """A process takes the sweep over, and starts it if it is new."""
+
+    name: str
+    spec: SweepSpec
+    holder: str
+    seed: int
+    """Used if the spec has none."""
+    reuse: bool = False
+    """Used if the spec does not say whether workers are reused."""
+    storage: str | None = None
+    was_idle: bool = False
+    earlier: Sequence[EarlierTrial] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class SpecSeen:
+    """The user's spec as it stands. The driver has checked that only fields that may change did."""
+
+    spec: SweepSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Aborted:
+    """The driver cannot run this sweep."""
+
+    why: Why
+
+
+@dataclass(frozen=True, slots=True)
+class Suggested:
+    trial: int
+    params: Params
+    failure: Why | None = None
+    """Why the parameters are a random draw, if the sampler raised."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerSeen:
+    """The worker is on a node, with `size` in force."""
+
+    worker: int
+    size: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ResizeRefused:
+    """The worker's limits cannot be changed in place."""
+
+    worker: int
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerLeaving:
+    """Someone else is ending the worker. Its attempts may still save and report."""
+
+    worker: int
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerEnded:
+    """The worker's processes have ended. It holds its resources until `WorkerVanished`."""
+
+    worker: int
+    cause: Literal["interrupted", "crashed", "outOfMemory"]
+    message: str = ""
+    exit_code: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerVanished:
+    worker: int
+
+
+@dataclass(frozen=True, slots=True)
+class Connected:
+    worker: int
+    address: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class CodeSeen:
+    """What a worker runs: a digest for each of the user's files by its name, and for "image"."""
+
+    worker: int
+    digests: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptEvent:
+    """Sent by a worker's agent. It counts only while the attempt is live on that worker."""
+
+    worker: int
+    attempt: int
+
+
+@dataclass(frozen=True, slots=True)
+class Started(AttemptEvent):
+    can_pause: bool = False
+    can_resize: bool = False
+    from_step: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Reported(AttemptEvent):
+    step: int
+    metrics: Mapping[str, float | None]
+    seconds: float = 0.0
+    partial: bool = False
+    final: bool = False
+    checkpoint: str | None = None
+    peak: tuple[int, float] | None = None
+    """The step and value of the attempt's best report."""
+    timed_steps: int | None = None
+    """How many steps `seconds` covers. By default, all since the last report that was kept."""
+    resumable: bool = True
+    """Whether training can go on from `checkpoint`."""
+    line: str | None = None
+    peak_metrics: Mapping[str, float | None] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Saved(AttemptEvent):
+    name: str
+    step: int
+    partial: bool = False
+    resumable: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Warned(AttemptEvent):
+    why: Why
+
+
+@dataclass(frozen=True, slots=True)
+class NotSaved(AttemptEvent):
+    why: Why
+
+
+@dataclass(frozen=True, slots=True)
+class Halted(AttemptEvent):
+    """The script or its agent has found that the sweep could name the wrong winner."""
+
+    why: Why
+
+
+@dataclass(frozen=True, slots=True)
+class Ended(AttemptEvent):
+    cause: Cause
+    message: str = ""
+    exit_code: int | None = None
+    last: Reported | None = None
+    output: bool = False
+    unread: tuple[str, ...] | None = None
+    cut_short: bool = False
+    """The script had more steps to do when it was ended."""
+
+
+Observation = (
+    SpecSeen
+    | Aborted
+    | Suggested
+    | WorkerSeen
+    | ResizeRefused
+    | WorkerLeaving
+    | WorkerEnded
+    | WorkerVanished
+    | Connected
+    | CodeSeen
+    | AttemptEvent
+)

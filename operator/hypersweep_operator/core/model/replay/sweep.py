@@ -1,0 +1,119 @@
+"""Records about the sweep as a whole."""
+
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.replay.handlers import by_record
+from hypersweep_operator.core.model.state import Meter, SweepState
+from hypersweep_operator.core.model.suggestion import Outcome, TrialHistory
+from hypersweep_operator.core.model.timings import Timings
+
+
+def initial_state(record: records.SweepStarted) -> SweepState:
+    spec = SweepSpec.model_validate(record.spec)
+    return SweepState(
+        name=record.name,
+        spec=spec,
+        started_at=record.at,
+        updated_at=record.at,
+        shapes=record.brackets,
+        timings=Timings.for_pool(spec.resources),
+        configurations=record.configurations,
+        clock=Meter(rate=float(not spec.suspend), since=record.at),
+    )
+
+
+def _set_clock(state: SweepState, now: float) -> None:
+    state.clock.set_rate(now, float(not state.spec.suspend and not state.ending))
+
+
+def _opened(state: SweepState, record: records.SweepOpened) -> None:
+    state.holder, state.storage = record.holder, record.storage
+    if record.was_idle:
+        # Running a failed sweep again says that its cause has been mended.
+        state.edited_since_ending |= state.phase == "Failed"
+        for meter in (state.clock, state.spent):
+            meter.total, meter.since = meter.read(state.updated_at), record.at
+
+
+def _spec_changed(state: SweepState, record: records.SpecChanged) -> None:
+    before, state.spec = state.spec, SweepSpec.model_validate(record.spec)
+    state.edited_since_ending = state.ending is not None
+    if state.spec.budget != before.budget:
+        state.closed = None
+    state.memory = None
+    for worker in state.workers.values():
+        worker.outdated |= state.spec.template != before.template
+    _set_clock(state, record.at)
+
+
+def _earlier_trial_added(state: SweepState, record: records.EarlierTrialAdded) -> None:
+    scores = tuple(map(state.orient, record.values))
+    score = max(scores) if state.spec.objective.scoring == "best" else scores[-1]
+    outcome: Outcome = "completed" if record.completed else "stopped"
+    state.earlier.append(TrialHistory(len(state.earlier), record.params, outcome, record.steps, scores, score))
+
+
+def _admissions_closed(state: SweepState, record: records.AdmissionsClosed) -> None:
+    state.closed = record.why
+
+
+def _remembered(state: SweepState, record: records.PolicyRecord) -> None:
+    state.memory, state.memory_revision = record, state.revision
+
+
+def _ending(state: SweepState, record: records.SweepEnding) -> None:
+    state.ending, state.edited_since_ending, state.failed_clean_ups = record, False, []
+    _set_clock(state, record.at)
+
+
+def _halted(state: SweepState, record: records.SweepHalted) -> None:
+    _ending(state, record)
+
+
+def _code_recorded(state: SweepState, record: records.CodeRecorded) -> None:
+    state.code |= record.digests
+
+
+def _experiment_changed(state: SweepState, record: records.ExperimentChanged) -> None:
+    state.change, state.code = record, {}
+
+
+def _results_excluded(state: SweepState, record: records.ResultsExcluded) -> None:
+    first = state.first_counted_trial = record.trials
+    state.first_watched_trial = max(state.first_watched_trial, first)
+    state.leaderboard = [standing for standing in state.leaderboard if standing[2] >= first]
+    for bracket in state.brackets:
+        for rung in bracket.rungs:
+            rung.drop_trials_before(first)
+    state.memory = state.closed = state.safe_best = None
+    state.common_values, state.params_read, state.params_unread, state.failed_saves = {}, set(), set(), []
+    state.has_checkpoints = any(fold.checkpoints for trial in state.counted_trials for fold in trial.folds)
+    state.has_outputs = any(fold.has_output for trial in state.counted_trials for fold in trial.folds)
+
+
+def _finished(state: SweepState, record: records.SweepFinished) -> None:
+    state.finished = record
+
+
+def _reopened(state: SweepState, record: records.SweepReopened) -> None:
+    if state.finished and state.finished.failed:
+        state.first_watched_trial = len(state.trials)
+    state.ending = state.finished = None
+    state.edited_since_ending = False
+    _set_clock(state, record.at)
+
+
+HANDLERS = by_record(
+    _opened,
+    _spec_changed,
+    _earlier_trial_added,
+    _admissions_closed,
+    _remembered,
+    _ending,
+    _halted,
+    _code_recorded,
+    _experiment_changed,
+    _results_excluded,
+    _finished,
+    _reopened,
+)

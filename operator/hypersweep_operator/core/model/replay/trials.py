@@ -1,0 +1,153 @@
+"""Records about a trial."""
+
+from bisect import bisect_left, insort
+
+from hypersweep_operator.api.backoff import Backoff
+from hypersweep_operator.api.base import seconds
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.replay import scores
+from hypersweep_operator.core.model.replay.handlers import by_record
+from hypersweep_operator.core.model.rungs import Bracket
+from hypersweep_operator.core.model.state import Attempt, Fold, SweepState, Trial
+from hypersweep_operator.core.model.suggestion import Outcome
+
+# In units of resources.placementTimeout.
+_LONGEST_WAIT = 16
+
+
+def give_order(attempt: Attempt | None, order: records.Order, why: records.Why) -> None:
+    """An attempt may already be acting on an order, so only `stop` replaces one."""
+    if attempt is not None and (attempt.order == "run" or order == "stop"):
+        attempt.order, attempt.ordered_why = order, why
+
+
+def _move(state: SweepState, trial: Trial, outcome: Outcome, order: records.Order, why: records.Why) -> None:
+    bracket, was_alive = state.brackets[trial.bracket], trial.is_alive
+    if trial.paused_rung is not None:
+        paused = bracket.rungs[trial.paused_rung].paused
+        del paused[bisect_left(paused, trial.entry(trial.paused_rung))]
+        trial.paused_rung = None
+    scores.unrank(state, trial)
+    state.outcomes[trial.outcome] -= 1
+    trial.outcome, trial.why = outcome, why
+    state.outcomes[outcome] += 1
+    scores.rank(state, trial)
+    if outcome == "running":
+        state.active[trial.id] = trial
+        return
+    state.active.pop(trial.id, None)
+    trial.left_revision = state.revision
+    if not state.active:
+        state.idle_revision = state.revision
+    for fold in trial.folds:
+        if not fold.done:
+            give_order(fold.attempt, order, why)
+    scores.settle(state, trial)
+    if was_alive and not trial.is_alive:
+        state.unsampled.pop(trial.id, None)
+        bracket.alive -= 1
+        bracket.short_of[len(trial.rung_scores)] -= 1
+        if not bracket.alive:
+            del state.open_brackets[bracket.id]
+
+
+def _set_size(trial: Trial, size: float, now: float) -> None:
+    for fold in trial.folds:
+        fold.size, fold.sized_at = size, now
+
+
+def _created(state: SweepState, record: records.TrialCreated) -> None:
+    if record.bracket == len(state.brackets):
+        state.brackets.append(Bracket.empty(record.bracket, state.shapes[record.bracket % len(state.shapes)]))
+    bracket = state.open_brackets[record.bracket] = state.brackets[record.bracket]
+    bracket.members += 1
+    bracket.alive += 1
+    bracket.short_of[0] += 1
+    folds = [Fold(index, record.size, record.at) for index in range(state.spec.folds)]
+    trial = Trial(record.trial, record.bracket, folds)
+    state.trials.append(trial)
+    state.active[trial.id] = state.unsampled[trial.id] = trial
+    state.outcomes["running"] += 1
+
+
+def _params_chosen(state: SweepState, record: records.ParamsChosen) -> None:
+    state.unsampled.pop(record.trial).params = record.params
+
+
+def _sampler_failed(state: SweepState, record: records.SamplerFailed) -> None:
+    state.sampler_failure = record.why
+
+
+def _paused(state: SweepState, record: records.TrialPaused) -> None:
+    trial = state.trials[record.trial]
+    _move(state, trial, "paused", "pause", record.why)
+    trial.paused_rung = record.rung
+    insort(state.rungs(trial)[record.rung].paused, trial.entry(record.rung))
+
+
+def _promoted(state: SweepState, record: records.TrialPromoted) -> None:
+    trial = state.trials[record.trial]
+    if record.size is not None:
+        _move(state, trial, "running", "run", record.why)
+        _set_size(trial, record.size, record.at)
+
+
+def _stopped(state: SweepState, record: records.TrialStopped) -> None:
+    _move(state, state.trials[record.trial], "stopped", "stop", record.why)
+
+
+def _completed(state: SweepState, record: records.TrialCompleted) -> None:
+    _move(state, state.trials[record.trial], "completed", "finish", record.why)
+
+
+def _failed(state: SweepState, record: records.TrialFailed) -> None:
+    _move(state, state.trials[record.trial], "failed", "stop", record.why)
+    state.last_failure = records.Why(record.why.reason, f"Trial {record.trial}: {record.why.detail}")
+
+
+def _fold_completed(state: SweepState, record: records.FoldCompleted) -> None:
+    trial = state.trials[record.trial]
+    fold = trial.folds[record.fold]
+    fold.done = True
+    give_order(fold.attempt, "finish", record.why)
+    scores.extend_curve(state, trial)
+
+
+def _resize_decided(state: SweepState, record: records.ResizeDecided) -> None:
+    _set_size(state.trials[record.trial], record.size, record.at)
+
+
+def _resize_abandoned(state: SweepState, record: records.ResizeAbandoned) -> None:
+    trial, timeout = state.trials[record.trial], seconds(state.spec.resources.placement_timeout)
+    backoff = Backoff(timeout, _LONGEST_WAIT * timeout)
+    if trial.size > record.size:
+        state.size_cap = max(record.size // 1 + 1, (record.size + trial.size) // 2)
+        state.size_cap_ends = record.at + 2 * backoff.longest
+    _set_size(trial, record.size, record.at)
+    state.refusals += 1
+    state.grow_after = record.at + backoff.after(state.refusals)
+
+
+def _checkpoints_dropped(state: SweepState, record: records.CheckpointsDropped) -> None:
+    trial = state.trials[record.trial]
+    for fold in trial.folds:
+        fold.checkpoints = [each for each in fold.checkpoints if each.name not in record.names]
+        fold.models = {step: each for step, each in fold.models.items() if each.name not in record.names}
+    if not any(fold.checkpoints for fold in trial.folds):
+        state.ended_with_checkpoints.discard(trial.id)
+
+
+HANDLERS = by_record(
+    _created,
+    _params_chosen,
+    _sampler_failed,
+    _paused,
+    _promoted,
+    _stopped,
+    _completed,
+    _failed,
+    _fold_completed,
+    _resize_decided,
+    _resize_abandoned,
+    _checkpoints_dropped,
+)

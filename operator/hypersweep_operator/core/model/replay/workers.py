@@ -1,0 +1,68 @@
+"""Records about a worker, and the books of what is in use and what is spent."""
+
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.replay.attempts import note_placement
+from hypersweep_operator.core.model.replay.handlers import by_record
+from hypersweep_operator.core.model.state import SweepState, Worker
+
+
+def _hold(state: SweepState, worker: Worker, held: int, now: float) -> None:
+    change, worker.held = held - worker.held, held
+    state.in_use += change
+    if worker.placed_at is not None:
+        state.spent.set_rate(now, state.spent.rate + change)
+
+
+def _requested(state: SweepState, record: records.WorkerRequested) -> None:
+    worker = Worker(record.worker, record.role, record.size, 0, record.at, record.holds_for, record.beside)
+    state.workers[worker.id] = worker
+    state.workers_requested += 1
+    _hold(state, worker, record.size, record.at)
+    if record.holds_for is not None:
+        state.attempts[record.holds_for].placeholders.append(worker.id)
+    if record.role == "pruner":
+        state.pruned = True
+
+
+def _placed(state: SweepState, record: records.WorkerPlaced) -> None:
+    worker = state.workers[record.worker]
+    worker.placed_at = record.at
+    state.spent.set_rate(record.at, state.spent.rate + worker.held)
+    for attempt in worker.attempts.values():
+        note_placement(state, attempt, record.at)
+
+
+def _connected(state: SweepState, record: records.WorkerConnected) -> None:
+    state.workers[record.worker].address = record.address
+
+
+def _resize_requested(state: SweepState, record: records.WorkerResizeRequested) -> None:
+    worker = state.workers[record.worker]
+    worker.size, worker.resizing = record.size, True
+    _hold(state, worker, max(worker.held, record.size), record.at)
+
+
+def _resized(state: SweepState, record: records.WorkerResized) -> None:
+    worker = state.workers[record.worker]
+    worker.resizing = False
+    _hold(state, worker, worker.size, record.at)
+
+
+def _released(state: SweepState, record: records.WorkerReleased) -> None:
+    worker = state.workers[record.worker]
+    worker.released = True
+    if worker.holds_for is not None:
+        state.attempts[worker.holds_for].placeholders.remove(worker.id)
+
+
+def _clean_up_failed(state: SweepState, record: records.CleanUpFailed) -> None:
+    state.pruned = False
+    state.failed_clean_ups.append(record)
+
+
+def _gone(state: SweepState, record: records.WorkerGone) -> None:
+    # A terminating pod still holds its GPUs, so only this record gives them back.
+    _hold(state, state.workers.pop(record.worker), 0, record.at)
+
+
+HANDLERS = by_record(_requested, _placed, _connected, _resize_requested, _resized, _released, _clean_up_failed, _gone)

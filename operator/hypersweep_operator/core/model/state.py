@@ -1,0 +1,369 @@
+"""A sweep as its journal describes it. Only `apply` changes these objects."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from hypersweep_operator.api import limits
+from hypersweep_operator.api.base import seconds
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.model.records import (
+    Cause,
+    CleanUpFailed,
+    ExperimentChanged,
+    Order,
+    PolicyRecord,
+    Role,
+    SweepEnding,
+    SweepFinished,
+    SweepHalted,
+    Why,
+)
+from hypersweep_operator.core.model.rungs import Bracket, Entry, Rung, Shape
+from hypersweep_operator.core.model.suggestion import Outcome, TrialHistory
+from hypersweep_operator.core.model.timings import Pace, Timings
+
+DIVERGED = -math.inf
+Metrics = dict[str, float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    name: str
+    step: int
+    resumable: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Where an attempt took on a size. There are several if it was resized in place."""
+
+    at: float
+    size: float
+    from_step: int
+
+
+@dataclass(slots=True)
+class Attempt:
+    """One run of a trial, or of one of its folds."""
+
+    id: int
+    trial: int
+    fold: int
+    workers: tuple[int, ...]
+    spans: list[Span]
+    resume_from: tuple[Checkpoint, ...]
+    step: int
+    placed_at: float | None = None
+    placed_clock: float = 0.0
+    """The sweep's running time when it was placed."""
+    recorded_step: int = 0
+    """The last step whose value on the curve is this attempt's."""
+    training_at: float | None = None
+    reported_at: float | None = None
+    ended_at: float | None = None
+    started: bool = False
+    order: Order = "run"
+    ordered_why: Why | None = None
+    saved: tuple[Checkpoint, ...] = ()
+    """What it has saved at the latest step at which it did, pruned or not."""
+    whole_save: Checkpoint | None = None
+    """Its latest save at the end of a step."""
+    placeholders: list[int] = field(default_factory=list)
+    in_place_refused: bool = False
+    warnings: list[Why] = field(default_factory=list)
+    cause: Cause | None = None
+    message: str = ""
+    exit_code: int | None = None
+
+    @property
+    def size(self) -> float:
+        return self.spans[-1].size
+
+
+@dataclass(slots=True)
+class Fold:
+    """What is started, saved and resumed. A trial without cross-validation has one."""
+
+    index: int
+    size: float
+    """The size that it should have, which its attempt reaches in time."""
+    sized_at: float
+    attempt: Attempt | None = None
+    last_group: tuple[int, ...] = ()
+    """The workers of its latest attempt, if there were several."""
+    done: bool = False
+    steps: list[int] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+    models: dict[int, Checkpoint] = field(default_factory=dict)
+    """By step, the checkpoints that hold the very model that earned the step's score."""
+    metrics: dict[int, Metrics] = field(default_factory=dict)
+    """By step, the other metrics of the steps that set the trial's score or still may."""
+    has_output: bool = False
+    furthest_step: int = 0
+    interruptions: int = 0
+    """How many attempts in a row were interrupted before they saved or got past `furthest_step`."""
+    interrupted_at: float = 0.0
+
+    @property
+    def step(self) -> int:
+        return self.steps[-1] if self.steps else 0
+
+    def place_of(self, step: int) -> int:
+        """The index of the point that stands for a step in the mean of folds: the first from there, or the last."""
+        return min(bisect_left(self.steps, step), len(self.steps) - 1)
+
+
+@dataclass(slots=True)
+class Trial:
+    """Scores are oriented so that higher is better. `running` includes waiting for a worker."""
+
+    id: int
+    bracket: int
+    folds: list[Fold]
+    params: Params | None = None
+    outcome: Outcome = "running"
+    why: Why | None = None
+    steps: list[int] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)
+    rung_scores: list[float] = field(default_factory=list)
+    paused_rung: int | None = None
+    left_revision: int = 0
+    """The revision at which it last stopped running."""
+    score: float | None = None
+    score_step: int = 0
+    metrics: Metrics = field(default_factory=dict)
+    """The latest other metrics."""
+    attempts: list[Attempt] = field(default_factory=list)
+    can_pause: bool = False
+    can_resize: bool = False
+    crashes: int = 0
+    paces: dict[float, Pace] = field(default_factory=dict)
+    trained_seconds: float = 0.0
+    ran_seconds: float = 0.0
+    """How long its ended attempts had their workers."""
+
+    @property
+    def step(self) -> int:
+        return self.steps[-1] if self.steps else 0
+
+    @property
+    def size(self) -> float:
+        return self.folds[0].size
+
+    @property
+    def is_alive(self) -> bool:
+        return self.outcome in ("running", "paused")
+
+    @property
+    def live_attempts(self) -> list[Attempt]:
+        return [fold.attempt for fold in self.folds if fold.attempt is not None]
+
+    def entry(self, rung: int) -> Entry:
+        return (-self.rung_scores[rung], self.id)
+
+
+@dataclass(slots=True)
+class Worker:
+    """A pod or a local process, from when it is asked for until it is gone."""
+
+    id: int
+    role: Role
+    size: int
+    held: int
+    """While a resize in place is under way, the larger of the two sizes."""
+    requested_at: float
+    holds_for: int | None = None
+    beside: int | None = None
+    resizing: bool = False
+    placed_at: float | None = None
+    address: str | None = None
+    released: bool = False
+    attempts: dict[int, Attempt] = field(default_factory=dict)
+    in_group: bool = False
+    outdated: bool = False
+    """The template has changed since it was asked for."""
+
+
+@dataclass(slots=True)
+class Meter:
+    """A quantity that grows at a rate: the sweep's running time, or its resource-seconds."""
+
+    total: float = 0.0
+    rate: float = 0.0
+    since: float = 0.0
+
+    def read(self, now: float) -> float:
+        return self.total + self.rate * (now - self.since)
+
+    def set_rate(self, now: float, rate: float) -> None:
+        self.total, self.since, self.rate = self.read(now), now, rate
+
+
+@dataclass(slots=True)
+class SweepState:
+    name: str
+    spec: SweepSpec
+    started_at: float
+    updated_at: float
+    shapes: tuple[Shape, ...]
+    timings: Timings
+    configurations: int | None
+    revision: int = 1
+    """The number of records applied."""
+    holder: str = ""
+    storage: str | None = None
+    clock: Meter = field(default_factory=Meter)
+    spent: Meter = field(default_factory=Meter)
+    closed: Why | None = None
+    memory: PolicyRecord | None = None
+    """The scheduler's latest record. An edit of the spec clears it."""
+    memory_revision: int = 0
+    idle_revision: int = 0
+    """The revision at which the sweep last had no running trial left."""
+    ending: SweepEnding | None = None
+    finished: SweepFinished | None = None
+    edited_since_ending: bool = False
+    pruned: bool = True
+    failed_clean_ups: list[CleanUpFailed] = field(default_factory=list)
+    """Those since the sweep began to end."""
+    sampler_failure: Why | None = None
+    first_watched_trial: int = 0
+    """A sweep fails if a run of its trials do. After a repair, it counts from here."""
+    first_counted_trial: int = 0
+    """The results of the trials before this one are excluded."""
+    code: dict[str, str] = field(default_factory=dict)
+    """The digests of what the trials run."""
+    change: ExperimentChanged | None = None
+    """The latest."""
+
+    earlier: list[TrialHistory] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
+    active: dict[int, Trial] = field(default_factory=dict)
+    unsampled: dict[int, Trial] = field(default_factory=dict)
+    leaderboard: list[tuple[bool, float, int]] = field(default_factory=list)
+    brackets: list[Bracket] = field(default_factory=list)
+    open_brackets: dict[int, Bracket] = field(default_factory=dict)
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    can_pause: bool = False
+    """Whether any trial has said that it can; likewise `can_resize`."""
+    can_resize: bool = False
+    has_checkpoints: bool = False
+    """Whether any save has worked; likewise `has_outputs`, for the folders that scripts save in themselves."""
+    has_outputs: bool = False
+    failed_saves: list[Why] = field(default_factory=list)
+    """Those before the first that worked."""
+    ended_with_checkpoints: set[int] = field(default_factory=set)
+    safe_best: int | None = None
+    """The best trial that has a model and can no longer fail."""
+    params_read: set[str] = field(default_factory=set)
+    params_unread: set[str] = field(default_factory=set)
+    """Those that a script ran to its end without reading."""
+    common_values: dict[tuple[str, int], float | None] | None = field(default_factory=dict)
+    """By metric and step, the value that every trial has given. None once two have differed."""
+
+    attempts: list[Attempt] = field(default_factory=list)
+    live_attempts: dict[int, Attempt] = field(default_factory=dict)
+    workers: dict[int, Worker] = field(default_factory=dict)
+    workers_requested: int = 0
+    in_use: int = 0
+    interruptions: int = 0
+    resizes: int = 0
+    refusals: int = 0
+    """How many times in a row the cluster had no room for a larger trial."""
+    grow_after: float = 0.0
+    size_cap: float = math.inf
+    """Until `size_cap_ends`: half way to a size that the cluster refused, which may be more than any node has."""
+    size_cap_ends: float = 0.0
+    warnings: dict[str, str] = field(default_factory=dict)
+    last_failure: Why | None = None
+
+    def orient(self, value: float | None) -> float:
+        if value is None:
+            return DIVERGED
+        return value if self.spec.objective.direction == "maximize" else -value
+
+    def value(self, score: float | None) -> float | None:
+        """A score as the script reported it."""
+        return None if score is None or score == DIVERGED else self.orient(score)
+
+    def show(self, score: float | None) -> str:
+        value = self.value(score)
+        return "NaN" if value is None else f"{value:.6g}"
+
+    @property
+    def leader(self) -> Trial | None:
+        return self.trials[self.leaderboard[0][2]] if self.leaderboard else None
+
+    @property
+    def halt(self) -> SweepHalted | None:
+        return self.ending if isinstance(self.ending, SweepHalted) else None
+
+    @property
+    def counted_trials(self) -> list[Trial]:
+        return self.trials[self.first_counted_trial :]
+
+    @property
+    def has_results(self) -> bool:
+        """Whether any trial that could win has trained."""
+        folds = (fold for trial in self.active.values() for fold in trial.folds)
+        return bool(self.leaderboard) or any(fold.steps or fold.checkpoints for fold in folds)
+
+    @property
+    def trial_limit(self) -> int:
+        """The configurations of excluded trials are tried again, as far as the budget goes."""
+        whole_space = self.first_counted_trial + (self.configurations or limits.TRIALS)
+        return min(self.spec.budget.trials or limits.TRIALS, whole_space)
+
+    @property
+    def tries_everything(self) -> bool:
+        """Whether the sweep is going to try each configuration of its space once."""
+        return self.configurations is not None and self.trial_limit >= self.first_counted_trial + self.configurations
+
+    @property
+    def trials_left(self) -> int:
+        return 0 if self.closed else max(0, self.trial_limit - len(self.trials))
+
+    @property
+    def phase(self) -> Literal["Pending", "Running", "Suspended", "Succeeded", "Failed"]:
+        if self.finished:
+            return "Failed" if self.finished.failed else "Succeeded"
+        if self.spec.suspend and not self.ending:
+            return "Suspended"
+        return "Running" if self.spent.total or self.spent.rate else "Pending"
+
+    def rungs(self, trial: Trial) -> list[Rung]:
+        return self.brackets[trial.bracket].rungs
+
+    def next_rung_step(self, trial: Trial) -> int | None:
+        rungs = self.rungs(trial)
+        return rungs[len(trial.rung_scores)].step if len(trial.rung_scores) < len(rungs) else None
+
+    def seconds_to_deadline(self, now: float) -> float | None:
+        """Until the duration or the deadline ends the sweep."""
+        budget = self.spec.budget
+        left = []
+        if budget.duration is not None:
+            left.append(seconds(budget.duration) - self.clock.read(now))
+        if budget.deadline is not None:
+            left.append(budget.deadline.timestamp() - now)
+        return min(left, default=None)
+
+    def seconds_left(self, now: float) -> float | None:
+        """How long the sweep can go on with its whole pool in use."""
+        left = self.seconds_to_deadline(now)
+        if self.spec.budget.gpu_hours is None:
+            return left
+        affordable = (self.spec.budget.gpu_hours * 3600 - self.spent.read(now)) / self.spec.resources.total
+        return affordable if left is None else min(left, affordable)
+
+    def largest_to_ask(self, now: float) -> float:
+        return self.size_cap if now < self.size_cap_ends else math.inf
+
+    def claimed(self) -> float:
+        """The pool's share that running trials have or are about to get."""
+        return sum(fold.size for trial in self.active.values() for fold in trial.folds if not fold.done)

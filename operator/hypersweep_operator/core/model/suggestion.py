@@ -1,0 +1,49 @@
+"""What a sampler is told. It is a snapshot, so that a slow sampler can run beside the sweep."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.api.spec import SweepSpec
+
+Outcome = Literal["running", "paused", "completed", "stopped", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class TrialHistory:
+    """One trial so far. Higher scores are better, whatever the objective's direction; -inf is a diverged value."""
+
+    trial: int
+    params: Params
+    outcome: Outcome
+    steps: tuple[int, ...] = ()
+    scores: tuple[float, ...] = ()
+    score: float | None = None
+    """Its best or last score, as the objective asks. None before the first report."""
+    step_seconds: float | None = None
+    """The time of one step at size 1, or at the smallest size that it has had."""
+
+    def score_at(self, step: int) -> float | None:
+        """The first score at or past a step."""
+        index = bisect_left(self.steps, step)
+        return self.scores[index] if index < len(self.steps) else None
+
+
+@dataclass(frozen=True, slots=True)
+class SuggestionRequest:
+    """Asks for the parameters of one trial."""
+
+    spec: SweepSpec
+    """With its seed and its algorithms resolved."""
+    trial: int
+    evidence: Sequence[TrialHistory]
+    """Every trial of this sweep that has parameters, in order."""
+    earlier: Sequence[TrialHistory] = ()
+    """Trials of the sweeps named in search.warmStart. Their parameters may lie outside this sweep's space."""
+    rungs: tuple[int, ...] = ()
+    """The steps at which trials are compared, rising, up to the furthest that any trial has reached."""
+    seconds_left: float | None = None
+    judged_from: int = 0
+    """The scheduler has found scores before this step to say little."""

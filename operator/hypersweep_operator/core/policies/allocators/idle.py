@@ -1,0 +1,54 @@
+"""`uniform`, `top-job`, `random` and `softmax`: deal out GPUs that would stand idle, whatever a restart costs.
+
+A trial gives them back only when other trials need them, so that noise in the ranking restarts nothing.
+"""
+
+import math
+from dataclasses import dataclass
+
+from hypersweep_operator.core.engine.allocator import Allocator, Capacity, Resize, can_resize, steps_at_size
+from hypersweep_operator.core.engine.scheduler import Resume, Work
+from hypersweep_operator.core.model import sizes
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.state import Trial
+from hypersweep_operator.core.policies.allocators import shares
+
+
+def make_room(room: Capacity) -> list[Resize]:
+    """Shrink grown trials, the worst first, until the waiting trials fit."""
+    resources = room.state.spec.resources
+    least = sizes.smallest(resources)
+    grown = [trial for trial in room.resizable if trial.size > least]
+    needed = room.waiting_trials * least - room.free if grown else 0
+    resizes = []
+    for trial in sorted(grown, key=lambda trial: (trial.scores[-1:], -trial.id)):
+        if needed > sizes.SLACK:
+            size = sizes.fit(resources, trial.size - needed)
+            resizes.append(Resize(trial, size, Why("RoomNeeded", f"{room.waiting_trials} other trials could start.")))
+            needed -= trial.size - size
+    return resizes
+
+
+@dataclass(frozen=True)
+class IdleFiller(Allocator):
+    deal: shares.Deal
+
+    def start_size(self, room: Capacity, work: Work) -> float | None:
+        least = sizes.smallest(room.state.spec.resources)
+        idle = room.free - room.waiting_trials * least
+        if not isinstance(work, Resume) or idle <= sizes.SLACK or not can_resize(room.state, work.trial):
+            return least
+        return min(self._propose(room, [*room.resizable, work.trial], idle + least)[work.trial.id], idle + least)
+
+    def resizes(self, room: Capacity) -> list[Resize]:
+        if room.free <= sizes.SLACK or room.waiting_trials:
+            return make_room(room)
+        proposal = self._propose(room, room.resizable, room.free)
+        why = Why("IdleRoom", f"{room.free:g} of the pool stood idle, and no other trial could start.")
+        # One step at each size, so that a trial makes progress however often the ranking changes.
+        ready = {trial.id: trial for trial in room.resizable if steps_at_size(trial)}
+        return [Resize(ready[id], size, why) for id, size in proposal.items() if id in ready and size > ready[id].size]
+
+    def _propose(self, room: Capacity, trials: list[Trial], free: float) -> dict[int, float]:
+        pool = free + sum(trial.size for trial in room.resizable)
+        return shares.propose(room.state, self.deal, trials, pool, unscored=-math.inf)

@@ -1,0 +1,193 @@
+"""Making a plan: which trials are finalists and at what sizes, and the bar that the others must be able to reach."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+from hypersweep_operator.core.engine.allocator import can_resize
+from hypersweep_operator.core.model import sizes
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.state import DIVERGED, SweepState, Trial
+from hypersweep_operator.core.policies.auto import trial_forecast
+from hypersweep_operator.core.policies.auto.auction import MOST_BIDDERS, Bid, auction
+from hypersweep_operator.core.policies.auto.records import Finalist, PlanMade, SweepForecast, current_plan
+from hypersweep_operator.core.policies.auto.sweep_forecast import bounded, gained_by, survey
+from hypersweep_operator.core.policies.auto.trial_forecast import Candidate, Moment, TrialForecast
+
+_FEWEST_TRIALS = 4
+_SHORTLIST = 16
+# Multiplying the number of trials by e is expected to raise the best score by this many spreads.
+_WORTH_OF_SEARCH = 0.8
+# That worth falls by a factor of e for each this many spreads that a newcomer would lose by starting late.
+_LATENESS = 0.2
+# Once no trial may start, GPU time is still not free.
+_WORTH_AFTER_LAST_TRIAL = 0.25
+_LONGEST_SHOT = 3
+_LEAST_GAIN = 1e-4
+# A plan lasts for the lesser of these shares of the time left and of the time gone, so a sweep makes a few dozen.
+_LIFE = (0.15, 0.25)
+
+
+def is_due(state: SweepState, now: float) -> bool:
+    if (plan := current_plan(state)) is not None:
+        return now >= due_at(state, plan) and now > plan.at
+    if len(state.leaderboard) >= _FEWEST_TRIALS:
+        return True
+    hurried = 3 * state.clock.read(now) > trial_forecast.seconds_to_plan(state, now)
+    return bool(state.leaderboard) and (hurried or not (state.trials_left or state.active))
+
+
+def due_at(state: SweepState, plan: PlanMade) -> float:
+    """A plan is out of date early if, since it was made, a finalist has stopped running or nothing at all has run."""
+    left = (state.trials[each.trial].left_revision for each in plan.finalists)
+    return plan.at if max(state.idle_revision, *left, 0) > state.memory_revision else plan.due
+
+
+def make(state: SweepState, now: float) -> PlanMade:
+    moment, gone = Moment(state, survey(state), now), max(state.clock.read(now), 1e-9)
+    outlook, resources, leader = moment.outlook, state.spec.resources, state.trials[state.leaderboard[0][2]]
+    secured = bounded(leader.score or 0.0) - moment.unfinished_penalty * (leader.outcome != "completed")
+    field = [(each, each.if_it_won()) for each in _shortlist(moment)]
+    favourite, best = max(field, key=lambda each: each[1].score, default=(None, None))
+    if best is None or best.score <= secured:
+        favourite, best = None, TrialForecast(leader.step, secured, 0.0)
+    price = _price(moment, best.step, gone)
+    field.sort(key=lambda each: -each[1].score - each[1].doubt)
+    most = min(MOST_BIDDERS, resources.max_concurrent_trials or MOST_BIDDERS)
+    bidders = [each for each, ahead in field[:most] if ahead.score + _LONGEST_SHOT * ahead.doubt > secured]
+    if _is_unhurried(moment, favourite):
+        bidders = [favourite] if favourite else []
+    # With nothing else to try, the favourite is finished whatever that costs.
+    bids = [_bids(moment, each, price * (each is not favourite or state.trials_left > 0)) for each in bidders]
+    won = auction(bids, secured, max(resources.total / state.spec.folds, moment.least))
+    finalists = tuple(
+        Finalist(each.trial.id, bid.size, bid.forecast.step, bid.forecast.score)
+        for each, bid in zip(bidders, won, strict=True)
+        if bid is not None
+    )
+    hopeful = {each.trial.id for each, ahead in field if ahead.optimistic >= best.score}
+    reserves = (each.id for each in _promotable(state, outlook) if each.id in hopeful or _is_young(outlook, each))
+    life = max(min(_LIFE[0] * moment.left, _LIFE[1] * gone), moment.restart / 2, gone / 1000)
+    places, why = int(2 * resources.total / moment.least), _explain(moment, best, price, finalists)
+    return PlanMade(now, now + life, outlook, best.score, finalists, tuple(islice(reserves, places)), why)
+
+
+def _is_unhurried(moment: Moment, favourite: Candidate | None) -> bool:
+    """Where time is not what limits the sweep, the user wants it over soon, and the rungs decide all but the winner."""
+    if moment.state.trials_left and moment.left < math.inf:
+        return False
+    return favourite is None or favourite.at_size(moment.least)[1] < moment.left
+
+
+def _is_young(outlook: SweepForecast, trial: Trial) -> bool:
+    """It takes a slope to rule a trial out."""
+    return trial.step < max(outlook.judged_from, 2 * outlook.first_step)
+
+
+def hopeless(state: SweepState, plan: PlanMade, trial: Trial, now: float) -> Why | None:
+    """The reason, if even with luck the trial would not win."""
+    if trial.score in (None, DIVERGED) or _is_young(plan.outlook, trial):
+        return None
+    ahead = Candidate(Moment(state, plan.outlook, now), trial).if_it_won()
+    if ahead.step == trial.step:
+        return Why(
+            "OutOfTime", f"It could not finish another step in {trial_forecast.seconds_to_plan(state, now):.0f} s."
+        )
+    # The bar may be the leader's own earlier forecast, and its GPU has no better use unless newcomers race the clock.
+    keeps_its_place = trial is state.leader and not (state.trials_left and state.seconds_left(now) is not None)
+    if keeps_its_place or ahead.optimistic >= plan.bar:
+        return None
+    return Why(
+        "CannotCatchUp",
+        f"It had {state.show(trial.score)} by step {trial.step}. With luck it was forecast to reach "
+        f"{state.show(ahead.optimistic)} by step {ahead.step}, and the best forecast was {state.show(plan.bar)}.",
+    )
+
+
+def unbeaten(state: SweepState, plan: PlanMade, trial: Trial, now: float) -> Why | None:
+    """The reason, if it must go on whatever its forecast: a few curves cannot rule out the best at a rung."""
+    if state.trials_left:
+        return None
+    rung = len(trial.rung_scores) - 1
+    here = state.rungs(trial)[rung]
+    if here.rank(trial.entry(rung)) or any(len(each.rung_scores) <= rung for each in state.active.values()):
+        return None
+    moment = Moment(state, plan.outlook, now)
+    if not _is_unhurried(moment, Candidate(moment, trial)):
+        return None
+    had = f"Its {state.show(trial.rung_scores[rung])} was the best at step {here.step}"
+    return Why("Unbeaten", f"{had}. No new trial could start, and there was time to finish it.")
+
+
+def passes(state: SweepState, outlook: SweepForecast, trial: Trial, rung: int) -> bool:
+    here = state.rungs(trial)[rung]
+    places = len(here.entries) // state.spec.scheduler.reduction_factor
+    return here.step < outlook.judged_from or here.rank(trial.entry(rung)) < places
+
+
+def _promotable(state: SweepState, outlook: SweepForecast) -> Iterator[Trial]:
+    for index, rung in reversed(list(enumerate(state.brackets[0].rungs))):
+        for _, id in rung.paused:
+            if not passes(state, outlook, state.trials[id], index):
+                break
+            yield state.trials[id]
+
+
+def _shortlist(moment: Moment) -> list[Candidate]:
+    state = moment.state
+    ids = {standing[2] for standing in state.leaderboard[:_SHORTLIST]} | state.active.keys()
+    trials = (state.trials[id] for id in sorted(ids))
+    return [Candidate(moment, each) for each in trials if each.is_alive and each.rung_scores and each.score != DIVERGED]
+
+
+def _price(moment: Moment, step_to_match: int, gone: float) -> float:
+    """What one GPU-second of trying new parameters is expected to add to the best score."""
+    state, outlook = moment.state, moment.outlook
+    step_seconds = max(state.timings.step_seconds({}) or 0.0, 1e-9)
+    spare = moment.left - moment.restart - outlook.judged_from * step_seconds / moment.speedup(moment.least)
+    if spare <= 0:
+        return 0.0
+    trained = max(spare * moment.speedup(moment.least), (spare - moment.restart) * moment.speedup(moment.winners_size))
+    reach = min(outlook.judged_from + trained / step_seconds, step_to_match)
+    lateness = (gained_by(outlook, step_to_match) - gained_by(outlook, reach)) / outlook.spread
+    price = (
+        _WORTH_OF_SEARCH
+        * outlook.spread
+        / (gone * state.spec.resources.total)
+        * math.exp(-max(0.0, lateness) / _LATENESS)
+    )
+    if not state.trials_left:
+        return _WORTH_AFTER_LAST_TRIAL * price
+    growth = 1.0 if moment.left == math.inf else moment.left / gone
+    return price * math.log1p(growth) / growth
+
+
+def _bids(moment: Moment, prospects: Candidate, price: float) -> list[Bid]:
+    state, trial = moment.state, prospects.trial
+    resizable = moment.plans_sizes and can_resize(state, trial)
+    bids = []
+    for size in sizes_to_weigh(state, trial, moment.now) if resizable else [moment.least]:
+        ahead, seconds = prospects.at_size(size)
+        bids.append(Bid(size, ahead, size * (price * seconds * state.spec.folds + _LEAST_GAIN * moment.outlook.spread)))
+        if ahead.step >= moment.outlook.last_step and size >= trial.size:
+            break
+    return bids
+
+
+def sizes_to_weigh(state: SweepState, trial: Trial, now: float) -> list[float]:
+    """Its own, and of those allowed 1, 2, 3, 4, 6, 8, 12 and so on."""
+    resources = state.spec.resources
+    most = min(sizes.largest(resources), trial.size if now < state.grow_after else state.largest_to_ask(now))
+    steps = (base << power for power in range(int(most).bit_length()) for base in (1, 3))
+    return sorted({sizes.fit(resources, size) for size in (0, trial.size, most, *(s for s in steps if s < most))})
+
+
+def _explain(moment: Moment, best: TrialForecast, price: float, finalists: tuple[Finalist, ...]) -> Why:
+    state, outlook = moment.state, moment.outlook
+    when = "With no deadline" if moment.left == math.inf else f"With {moment.left:.0f} s left"
+    chosen = ", ".join(f"trial {each.trial} at size {each.size:g}" for each in finalists) or "none"
+    return Why(
+        "Planned",
+        f"{when}, the best forecast was {state.show(best.score)} by step {best.step}, and a GPU-minute of new trials "
+        f"was worth {60 * price:.2g}. Trials were judged from step {outlook.judged_from}. Finalists: {chosen}.",
+    )

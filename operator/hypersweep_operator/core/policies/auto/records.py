@@ -1,0 +1,49 @@
+"""The plan of the `auto` scheduler, as the journal stores it."""
+
+from dataclasses import dataclass
+
+from hypersweep_operator.core.model.records import PolicyRecord, Why, stored_as
+from hypersweep_operator.core.model.state import SweepState
+
+
+@dataclass(frozen=True, slots=True)
+class SweepForecast:
+    """What the curves so far have in common. Scores are oriented so that higher is better."""
+
+    first_step: int
+    judged_from: int
+    """Ranks at earlier rungs count for nothing."""
+    last_step: int
+    spread: float
+    """From the median trial's score to the best."""
+    gains: tuple[float, ...]
+    """What a good trial has gained by `first_step`, by twice that, by four times that, and so on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finalist:
+    trial: int
+    size: float
+    step: int
+    score: float
+    """The forecast for `step`, oriented."""
+
+
+@stored_as("PlanMade")
+@dataclass(frozen=True, slots=True)
+class PlanMade(PolicyRecord):
+    """It holds until the next."""
+
+    due: float
+    """When to make the next."""
+    outlook: SweepForecast
+    bar: float
+    """The best forecast, oriented."""
+    finalists: tuple[Finalist, ...]
+    reserves: tuple[int, ...]
+    """The paused trials that are worth resuming, most wanted first."""
+    why: Why
+
+
+def current_plan(state: SweepState) -> PlanMade | None:
+    return state.memory if isinstance(state.memory, PlanMade) else None

@@ -1,0 +1,40 @@
+"""What the plan in force asks of the pool."""
+
+from hypersweep_operator.core.engine.allocator import can_resize
+from hypersweep_operator.core.model import sizes
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.policies.auto.records import Finalist, current_plan
+
+
+def finalists(state: SweepState) -> dict[int, Finalist]:
+    """The living ones, by trial."""
+    planned = plan.finalists if (plan := current_plan(state)) else ()
+    return {each.trial: each for each in planned if state.trials[each.trial].is_alive}
+
+
+def size_for(state: SweepState, finalist: Finalist, now: float) -> float:
+    """Its planned size, unless the cluster has refused as much since."""
+    trial = state.trials[finalist.trial]
+    held = trial.size if trial.outcome == "running" else 0.0
+    most = state.largest_to_ask(now) if now >= state.grow_after and can_resize(state, trial) else 0.0
+    return sizes.fit(state.spec.resources, min(finalist.size, max(held, most)))
+
+
+def owed(state: SweepState, now: float) -> float:
+    """What finalists are still to get."""
+    missing = 0.0
+    for id, finalist in finalists(state).items():
+        trial = state.trials[id]
+        held = trial.size if trial.outcome == "running" else 0.0
+        if held < finalist.size:
+            missing += max(0.0, size_for(state, finalist, now) - held) * sum(not fold.done for fold in trial.folds)
+    return missing
+
+
+def explain(state: SweepState, finalist: Finalist) -> Why:
+    return Why(
+        "Finalist",
+        f"The last plan forecast {state.show(finalist.score)} by step {finalist.step} at size {finalist.size:g}, "
+        f"with {state.timings.restart_seconds:.3g} s for any restart. That was worth more than other uses of the room.",
+    )

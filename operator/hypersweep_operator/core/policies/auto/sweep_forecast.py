@@ -1,0 +1,112 @@
+"""What the curves so far say about curves in general: how far apart trials are, and how much they go on to gain."""
+
+import math
+import statistics
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import pairwise
+
+from hypersweep_operator.core.model.records import Reason
+from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.policies.auto.records import SweepForecast
+
+DECAY = 0.75
+"""Until it is seen, each doubling of the steps is taken to gain this share of what the one before did."""
+
+_LEADERS = 12
+_PRIOR_DOUBLINGS = 0.5
+_FIRST_GAIN = 0.4
+# A leader this many spreads behind the best at a step counts 1/e as much towards the gain from there.
+_LIKENESS = 0.3
+# Trials are told apart once they differ by this many times their mean setback from one step to the next.
+_SIGNAL = 12
+_POINTS = 16
+# Sums of scores stay finite, however far a loss has blown up.
+_LIMIT = 1e100
+
+
+def bounded(score: float) -> float:
+    return max(-_LIMIT, min(score, _LIMIT))
+
+
+def level(trial: Trial, step: float) -> float:
+    """The trial's score as it stood at a step, interpolated between reports."""
+    if trial.score is not None and step >= trial.score_step:
+        return bounded(trial.score)
+    after = max(1, bisect_right(trial.steps, step))
+    before = bounded(max(trial.scores[max(0, after - _POINTS) : after]))
+    if after == len(trial.steps) or step <= trial.steps[after - 1]:
+        return before
+    share = (step - trial.steps[after - 1]) / (trial.steps[after] - trial.steps[after - 1])
+    return before + share * max(0.0, bounded(trial.scores[after]) - before)
+
+
+def gained_by(outlook: SweepForecast, step: float) -> float:
+    """What a good trial gains from the first rung to this step."""
+    doublings, gains = math.log2(max(step / outlook.first_step, 1)), outlook.gains
+    whole = min(int(doublings), len(gains) - 2)
+    return gains[whole] + (gains[whole + 1] - gains[whole]) * (doublings - whole)
+
+
+def survey(state: SweepState) -> SweepForecast:
+    """There must be a trial on the leaderboard."""
+    leaders = [state.trials[standing[2]] for standing in state.leaderboard[:_LEADERS]]
+    first, spread, last = state.spec.scheduler.min_steps, _spread(state), _last_step(state, leaders)
+    gains = [0.0]
+    slope = None
+    for doubling in range(max(1, math.ceil(math.log2(max(last / first, 1))))):
+        gained, weight = _observed_gain(leaders, first << doubling, spread)
+        if slope is None:
+            slope = gained / weight if weight > 1e-6 else _FIRST_GAIN * spread
+        else:
+            slope = (gained + _PRIOR_DOUBLINGS * DECAY * slope) / (weight + _PRIOR_DOUBLINGS)
+        gains.append(gains[-1] + slope)
+    return SweepForecast(first, _judged_from(state, leaders, last), last, spread, tuple(gains))
+
+
+def _spread(state: SweepState) -> float:
+    board = state.leaderboard
+    best, median, worst = (bounded(-board[place][1]) for place in (0, len(board) // 2, -1))
+    return abs(best - median) or abs(best - worst) or abs(best) / 10 or 1.0
+
+
+def _last_step(state: SweepState, leaders: Sequence[Trial]) -> int:
+    scheduler, furthest = state.spec.scheduler, max(trial.step for trial in leaders)
+    if any(trial.why is not None and trial.why.reason == Reason.SCRIPT_ENDED for trial in leaders):
+        return furthest
+    return scheduler.max_steps or 9 * max(furthest, 3 * scheduler.min_steps)
+
+
+def _observed_gain(leaders: Sequence[Trial], start: int, spread: float) -> tuple[float, float]:
+    """Over the doubling from `start`: the weighted sums of the gains, and of the shares of it that were trained."""
+    starts = [(trial, level(trial, start)) for trial in leaders if trial.step >= start]
+    top = max((score for _, score in starts), default=0.0)
+    gained = weight = 0.0
+    for trial, score in starts:
+        likeness, end = math.exp((score - top) / spread / _LIKENESS), min(2 * start, trial.step)
+        gained += likeness * (level(trial, end) - score)
+        weight += likeness * math.log2(end / start)
+    return gained, weight
+
+
+def _judged_from(state: SweepState, leaders: Sequence[Trial], last: int) -> int:
+    """The first rung that is worth a start-up, and at which trials differ by more than their noise."""
+    rungs, timings = state.brackets[0].rungs, state.timings
+    for rung, above in pairwise(rungs):
+        if above.step > last / 4:
+            return rung.step
+        if rung.step * (timings.step_seconds({}) or math.inf) < timings.restart_seconds / 3:
+            continue
+        setbacks = [each for trial in leaders if (each := _setback(trial, rung.step)) is not None]
+        if min(rung.finite, len(setbacks)) < 3:
+            return rung.step
+        if rung.score(0) - rung.score(len(rung.entries) * 3 // 4) >= _SIGNAL * statistics.median(setbacks):
+            return rung.step
+    return state.spec.scheduler.min_steps
+
+
+def _setback(trial: Trial, step: int) -> float | None:
+    """Noise, measured so that a curve that only rises has none, however it bends."""
+    end = max(bisect_right(trial.steps, step), _POINTS // 2)
+    scores = [bounded(score) for score in trial.scores[max(0, end - 2 * _POINTS) : end]]
+    return statistics.fmean(max(0.0, a - b) for a, b in pairwise(scores)) if len(scores) >= 4 else None

@@ -1,0 +1,52 @@
+"""What to try. A suggestion is a pure function of its question, so it survives a restart and needs no lock.
+
+A model-based sampler is a module with a `propose` function that yields candidates, the best first, or nothing while
+it has too little to go on. It is imported on first use, and with it the libraries that only it needs.
+"""
+
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from itertools import chain
+
+import numpy as np
+
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.model.suggestion import SuggestionRequest, TrialHistory
+from hypersweep_operator.core.policies.search import grid, random, spacing, start
+from hypersweep_operator.core.policies.search.space import Space, configuration, space_of
+
+__all__ = ["SuggestionRequest", "TrialHistory", "suggest", "trial_limit"]
+
+_Propose = Callable[[SuggestionRequest, Space, np.random.Generator], Iterator[Params]]
+_DRAWS = 8
+
+
+def suggest(question: SuggestionRequest) -> Params:
+    """The parameters of a trial. Its number, from 0, is its place in startFrom and in a grid."""
+    spec, position = question.spec, question.trial
+    if spec.search.algorithm == "grid":
+        return grid.route_of(spec).at(position)
+    space = space_of(spec)
+    rng = np.random.default_rng([question.trial, spec.search.seed or 0])
+    if position < len(spec.search.start_from):
+        return start.completed(spec, position, space, {configuration(each.params) for each in question.evidence}, rng)
+    if spec.search.algorithm == "random" or not space.dimensions:
+        return random.draw(question, space, rng)
+    propose: _Propose = import_module(f"{__name__}.{spec.search.algorithm}").propose
+    draws = (random.draw(question, space, rng) for _ in range(_DRAWS))
+    for params in chain(propose(question, space, rng), draws):
+        if spacing.is_new(question, space, params):
+            break
+    return params
+
+
+def trial_limit(spec: SweepSpec) -> int | None:
+    """After how many trials the space is used up, startFrom included. None if it is large, or may be repeated."""
+    if spec.search.algorithm == "grid":
+        return grid.route_of(spec).length
+    space = space_of(spec)
+    if spec.search.algorithm == "random" or (every := space.every_configuration) is None:
+        return None
+    first = start.entries(spec, space)
+    return len(first) + len(every.keys() - set(map(configuration, first)))

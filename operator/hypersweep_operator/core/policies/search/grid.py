@@ -1,0 +1,42 @@
+"""Grid search: search.startFrom, then every other point once."""
+
+from bisect import bisect_left
+
+from hypersweep_operator.api.conditions import parents_first
+from hypersweep_operator.api.grid import Grid, axis_of
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.policies.search import start
+from hypersweep_operator.core.policies.search.space import configuration, fresh, once_per_spec, space_of
+
+
+class Route:
+    """The order of a grid sweep's trials. The seed has no part in it, so neither has it in their number."""
+
+    def __init__(self, spec: SweepSpec) -> None:
+        self._grid = Grid(spec.parameters)
+        self._axes = {name: axis for name in parents_first(spec.parameters) if (axis := axis_of(spec.parameters[name]))}
+        self._first = start.entries(spec, space_of(spec))
+        self._skipped = sorted({index for index in map(self._find, self._first) if index is not None})
+        self.length = len(self._first) + self._grid.size - len(self._skipped)
+
+    def at(self, position: int) -> Params:
+        """Past its end the route begins again."""
+        index = position % self.length - len(self._first)
+        if index < 0:
+            return fresh(self._first[index])
+        for skipped in self._skipped:
+            index += skipped <= index
+        return fresh(self._grid.point(index))
+
+    def _find(self, params: Params) -> int | None:
+        """A grid counts like an odometer, so a point's index can be found by bisection."""
+        size, point = self._grid.size, self._grid.point
+        index = bisect_left(range(size), self._places(params), key=lambda each: self._places(point(each)))
+        return index if index < size and configuration(point(index)) == configuration(params) else None
+
+    def _places(self, params: Params) -> list[int]:
+        return [(axis.find(params[name]) or 0) if name in params else 0 for name, axis in self._axes.items()]
+
+
+route_of = once_per_spec(Route)

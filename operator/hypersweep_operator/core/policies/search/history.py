@@ -1,0 +1,116 @@
+"""Trials of any length, and those of earlier sweeps, on one scale for samplers that model a single result."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from hypersweep_operator.core.model.suggestion import SuggestionRequest, TrialHistory
+from hypersweep_operator.core.policies.search.dimensions import Floats, Indices
+from hypersweep_operator.core.policies.search.space import Space
+
+_PEERS = 25
+_EARLIER_TRIALS = 1000
+
+
+@dataclass(frozen=True)
+class History:
+    points: Floats
+    """The trials that have a result, oldest first."""
+    scores: Floats
+    """Higher is better, and -inf a failure. While rows are borrowed, these are ranks and not the metric."""
+    borrowed: int
+    """How many of the first rows come from earlier sweeps."""
+    pending: Floats
+    """The trials that have started and not yet reported."""
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """Between 0 and 1. They make a huge loss or a failure no more than the worst result."""
+        return ranked(self.scores)
+
+    def can_teach(self, least: int) -> bool:
+        """Whether there are this many results, and they are not all the same."""
+        return len(self.ranks) >= max(least, 2) and bool(self.ranks.min() < self.ranks.max())
+
+    def sample(self, most: int) -> Indices:
+        """At most so many rows, in order: the best, the latest, and an even spread of the rest, a third each."""
+        count = len(self.ranks)
+        if count <= most:
+            return np.arange(count)
+        best = np.argsort(-self.ranks, kind="stable")[: most // 3]
+        rest = np.setdiff1d(np.arange(count), best)
+        older, latest = rest[: -(most // 3)], rest[-(most // 3) :]
+        spread = older[np.linspace(0, len(older) - 1, most - 2 * (most // 3)).astype(int)]
+        return np.sort(np.concatenate([best, spread, latest]))
+
+
+def history_of(question: SuggestionRequest, space: Space) -> History:
+    own = [each for each in question.evidence if _has_result(each)]
+    waiting = [each for each in question.evidence if not _has_result(each) and each.outcome != "stopped"]
+    points, scores = space.encode([each.params for each in own]), final_scores(own)
+    pending = space.encode([each.params for each in waiting])
+    # By then the sweep knows its own task better than a related one can tell it.
+    if question.earlier and len(own) < max(30, 4 * (len(space) + 1)):
+        earlier = _earlier(question.earlier, space)
+        if earlier.can_teach(2):
+            scores = np.concatenate([earlier.ranks, _aligned(points, ranked(scores), earlier)])
+            return History(np.vstack([earlier.points, points]), scores, len(earlier.points), pending)
+    return History(points, scores, 0, pending)
+
+
+def final_scores(trials: Sequence[TrialHistory]) -> Floats:
+    """What each trial scored or, if it has not completed, would score by gaining what longer trials gained.
+
+    Without this a trial that was paused early would look bad merely for having been paused.
+    """
+    scores = [-math.inf if each.outcome == "failed" or each.score is None else each.score for each in trials]
+    alive = [row for row, each in enumerate(trials) if each.steps and math.isfinite(scores[row])]
+    alive.sort(key=lambda row: -trials[row].steps[-1])
+    peers: list[int] = []
+    for step, group in groupby(alive, key=lambda row: trials[row].steps[-1]):
+        rows = list(group)
+        level = [row for row in rows if trials[row].outcome == "completed"]
+        gains = [scores[peer] - (trials[peer].score_at(step) or 0.0) for peer in peers]
+        gain = statistics.median([each for each in gains if math.isfinite(each)] or [0.0])
+        for row in set(rows).difference(level):
+            scores[row] += gain
+        peers += rows[: _PEERS - len(peers)]
+    return np.array(scores, dtype=float)
+
+
+def ranked(scores: Floats) -> Floats:
+    """Mid-ranks between 0 and 1, the same for ties."""
+    _, inverse, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    ranks: Floats = (np.cumsum(counts) - counts / 2)[inverse] / max(len(scores), 1)
+    return ranks
+
+
+def _has_result(trial: TrialHistory) -> bool:
+    return trial.score is not None or trial.outcome in ("completed", "failed")
+
+
+def _earlier(trials: Sequence[TrialHistory], space: Space) -> History:
+    """Leaves out trials that lie outside the space, unless all do: then that parameter alone is unknown."""
+    trials = [each for each in trials if _has_result(each)]
+    points = space.encode([each.params for each in trials])
+    known = ~np.isnan(points)
+    keep = np.asarray(known.any(axis=1))
+    for column, side in enumerate(space.dimensions):
+        if known[:, column].any():
+            keep &= known[:, column] | np.array([side.name not in each.params for each in trials])
+    whole = History(points[keep], final_scores(trials)[keep], 0, points[:0])
+    rows = whole.sample(_EARLIER_TRIALS)
+    return History(whole.points[rows], whole.scores[rows], len(rows), points[:0])
+
+
+def _aligned(points: Floats, ranks: Floats, earlier: History) -> Floats:
+    """Two sweeps' scores need not be comparable. Ours keep their order and take their nearest neighbours' ranks."""
+    nearest = [np.nan_to_num((earlier.points - point) ** 2, nan=1 / 6).sum(axis=1).argmin() for point in points]
+    levels = np.sort(earlier.ranks[nearest])
+    aligned: Floats = levels[(ranks * len(ranks)).astype(int)] + (ranks - 0.5) * 1e-6
+    return aligned

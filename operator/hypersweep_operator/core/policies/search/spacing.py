@@ -1,0 +1,27 @@
+"""Keeps a model from spending its trials on one point, as it would once it is sure of the best."""
+
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.core.model.suggestion import SuggestionRequest
+from hypersweep_operator.core.policies.search import random
+from hypersweep_operator.core.policies.search.space import Space, configuration
+
+# As a share of a range. It shrinks in a long sweep, which would otherwise run out of room.
+_NEAR, _MOST_COVERED = 1 / 400, 0.25
+# One trial in so many may be nearer than that, to fine-tune the best.
+_FINE_TUNING = 10
+
+
+def is_new(question: SuggestionRequest, space: Space, params: Params) -> bool:
+    """Whether every other trial differs in a choice or a step, or by more than a hair along a range."""
+    ranges = [side for side in space.continuous if side.name in params]
+    if not ranges or question.trial % _FINE_TUNING == 0:
+        return not random.was_tried(question, params)
+    near = min(_NEAR, _MOST_COVERED / (len(question.evidence) + 1))
+    others = [each.params for each in question.evidence]
+    for side in ranges:
+        low, high = side.around(params[side.name], near)
+        others = [each for each in others if isinstance(v := each.get(side.name), int | float) and low <= v <= high]
+        if not others:
+            return True
+    same = {side.name: params[side.name] for side in ranges}
+    return all(configuration(each | same) != configuration(params) for each in others)

@@ -1,0 +1,34 @@
+"""The configurations of search.startFrom, which come before those of any sampler."""
+
+from collections.abc import Container, Hashable
+
+import numpy as np
+
+from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.policies.search.space import Space, configuration
+
+_REDRAWS = 64
+
+
+def entries(spec: SweepSpec, space: Space) -> list[Params]:
+    """All entries, completed in a way that the seed has no part in."""
+    found: list[Params] = []
+    tried: set[Hashable] = set()
+    rng = np.random.default_rng(0)
+    for index in range(len(spec.search.start_from)):
+        found.append(completed(spec, index, space, tried, rng))
+        tried.add(configuration(found[-1]))
+    return found
+
+
+def completed(
+    spec: SweepSpec, index: int, space: Space, tried: Container[Hashable], rng: np.random.Generator
+) -> Params:
+    """One entry, with what it leaves out drawn so as to repeat neither a trial nor another entry, if it can be."""
+    listed = spec.search.start_from
+    for _ in range(_REDRAWS):
+        params = space.complete(listed[index], rng)
+        if params.keys() <= listed[index].keys() or not (configuration(params) in tried or params in listed):
+            break
+    return params

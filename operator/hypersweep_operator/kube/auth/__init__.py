@@ -1,0 +1,1 @@
+"""Who may call the operator: its certificate, and the checks of callers' tokens."""

@@ -1,0 +1,207 @@
+"""The operator's process: its two ports, and its terms as the holder of the Lease."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import ssl
+from asyncio.sslproto import SSLProtocol
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from aiohttp import web
+from prometheus_client.aiohttp import make_aiohttp_handler
+from threadpoolctl import threadpool_limits
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.kube.auth.certificate import Certificate, stored_certificate
+from hypersweep_operator.kube.auth.metrics_access import MetricsAccess
+from hypersweep_operator.kube.auth.tokens import Tokens
+from hypersweep_operator.kube.client import Api, ApiError
+from hypersweep_operator.kube.controller.controller import Controller
+from hypersweep_operator.kube.controller.lease import Lease
+from hypersweep_operator.kube.controller.releases import holder_name
+from hypersweep_operator.kube.controller.supervisor import Shared
+from hypersweep_operator.kube.controller.watching import watch
+from hypersweep_operator.kube.journal import throttle
+from hypersweep_operator.kube.pods.builder import Contact
+from hypersweep_operator.runtime import endpoint
+from hypersweep_operator.runtime.metrics import Metrics
+from hypersweep_operator.runtime.runner import Runner
+
+_LEASE_TIMEOUT = 5.0
+_LOADING_CHECKS, _LOADING_CHECK_SECONDS = 20, 0.4
+
+_log = logging.getLogger(__name__)
+_peer: ContextVar[str | None] = ContextVar("peer", default=None)
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    namespace: str
+    name: str
+    """Of the operator's Service, Lease and Secret."""
+    pod: str
+    watched: tuple[str, ...]
+    """Namespaces. None at all means every one."""
+    host: str
+    """Where pods reach the operator."""
+    bind: str | None
+    port: int
+    metrics_port: int
+
+
+class _Lost(Exception):
+    pass
+
+
+class Operator:
+    def __init__(self, api: Api, settings: Settings) -> None:
+        self._api, self._settings = api, settings
+        self._lease = Lease(api.lane(timeout=_LEASE_TIMEOUT), settings.namespace, settings.name, settings.pod)
+        self._audience = f"{settings.name}.{settings.namespace}.hypersweep.dev"
+        self._tokens = Tokens(api.lane(), self._audience)
+        self._metrics = Metrics()
+        self._metrics_access = MetricsAccess(api.lane(), settings.namespace, settings.name)
+        self._fleet: Controller | None = None
+        self._stop = asyncio.Event()
+
+    async def run(self) -> None:
+        """Until SIGTERM or SIGINT."""
+        self._claim_signals()
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                working = tasks.create_task(self._work())
+                await self._stop.wait()
+                working.cancel()
+        except* (UserError, OSError) as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            await self._lease.release()
+
+    def _claim_signals(self) -> None:
+        for each in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(each, self._stop.set)
+
+    async def _work(self) -> None:
+        settings = self._settings
+        monitoring = web.Application()
+        monitoring.add_routes(
+            [web.get("/metrics", self._scrape), web.get("/healthz", _alive), web.get("/readyz", self._ready)]
+        )
+        trials = endpoint.application(self._admit)
+        trials.middlewares.append(_note_peer)
+        certificate = await self._certificate()
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        contact = Contact(f"https://{host}:{settings.port}", self._audience, certificate.authority)
+        # Callers bring bearer tokens to both ports, so both speak TLS.
+        tls = certificate.server_context()
+        async with (
+            _listening(monitoring, settings.bind, settings.metrics_port, tls),
+            _listening(trials, settings.bind, settings.port, tls),
+        ):
+            while True:
+                await self._lease.acquire()
+                await self._lead(contact)
+
+    async def _certificate(self) -> Certificate:
+        settings = self._settings
+        while True:
+            try:
+                return await stored_certificate(self._api, settings.namespace, settings.name, settings.host)
+            except ApiError as error:
+                # Helm may still be making the Secret or the Role.
+                _log.warning("Cannot use the Secret %s/%s: %s", settings.namespace, settings.name, error)
+                await asyncio.sleep(2)
+
+    async def _lead(self, contact: Contact) -> None:
+        _log.info("%s holds the Lease.", self._lease.identity)
+        shared = Shared(
+            self._api.lane(before_writing=self._lease.in_force),
+            self._api.lane(before_writing=self._lease.in_force),
+            holder_name(self._settings.namespace, self._settings.name, self._lease.identity),
+            contact,
+            throttle.Throttle(throttle.JOURNAL_BYTES_PER_SECOND),
+            throttle.Throttle(throttle.STATUS_BYTES_PER_SECOND),
+            self._metrics,
+        )
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                self._fleet = fleet = Controller(shared, self._settings.watched, tasks)
+                self._metrics.leader.set(1)
+                tasks.create_task(fleet.keep_listing())
+                tasks.create_task(watch(self._api, fleet, self._settings.watched, self._claim_signals))
+                try:
+                    await self._lease.keep()
+                finally:
+                    self._fleet = None
+                    self._metrics.leader.set(0)
+                    fleet.close()
+                raise _Lost
+        except* _Lost:
+            _log.warning("Another operator has taken the Lease.")
+
+    async def _admit(self, sweep: str, worker: int, token: str) -> Runner:
+        caller = await self._tokens.caller(token, _peer.get())
+        # An agent that is turned away backs off for seconds, so one whose sweep is being loaded is kept waiting.
+        for _ in range(_LOADING_CHECKS):
+            if self._fleet is not None:
+                with contextlib.suppress(web.HTTPServiceUnavailable):
+                    return self._fleet.runner_for(sweep, worker, caller)
+                await asyncio.sleep(_LOADING_CHECK_SECONDS)
+        if self._fleet is None:
+            raise web.HTTPServiceUnavailable(text="This operator does not hold the Lease.")
+        return self._fleet.runner_for(sweep, worker, caller)
+
+    async def _scrape(self, request: web.Request) -> web.StreamResponse:
+        await self._metrics_access.check(request.headers.get("Authorization", ""), request.remote)
+        return await make_aiohttp_handler(self._metrics.registry)(request)
+
+    async def _ready(self, request: web.Request) -> web.Response:
+        """Only the holder of the Lease is, so that the Service sends trials to it."""
+        return web.Response(text="ok") if self._fleet else web.Response(status=503, text="Waiting for the Lease.")
+
+
+def _tune_interpreter() -> None:
+    # A full collection visits every trial while no request is answered. By default a replay sets off dozens.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
+    # asyncio gives each TLS connection a buffer of 256 KiB, and each worker has two connections.
+    SSLProtocol.max_size = 32 * 1024
+    # A sampler's matrices are small, and idle BLAS threads spin.
+    threadpool_limits(1)
+
+
+async def serve(settings: Settings) -> None:
+    _tune_interpreter()
+    api = await Api.connect()
+    try:
+        await Operator(api, settings).run()
+    finally:
+        await api.close()
+
+
+async def _alive(request: web.Request) -> web.Response:
+    """An answer shows that the loop turns. If one of the operator's own tasks dies, the process ends with it."""
+    return web.Response(text="ok")
+
+
+@web.middleware
+async def _note_peer(
+    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+) -> web.StreamResponse:
+    _peer.set(request.remote)
+    return await handler(request)
+
+
+@contextlib.asynccontextmanager
+async def _listening(app: web.Application, bind: str | None, port: int, tls: ssl.SSLContext) -> AsyncIterator[None]:
+    server = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
+    await server.setup()
+    try:
+        await web.TCPSite(server, bind, port, ssl_context=tls, backlog=1024).start()
+        yield
+    finally:
+        await server.cleanup()

@@ -1,0 +1,120 @@
+"""A sweep's status with its conditions. docs/troubleshooting.md explains each."""
+
+import json
+from collections.abc import Iterator
+
+from hypersweep_operator.api.status import Condition, SweepStatus
+from hypersweep_operator.core.model import summary
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.state import SweepState
+
+STATUS_BYTES = 30 * 1024
+BLOCKED = "Blocked"
+_MESSAGE_BYTES = 2500
+_NO_STORAGE = Why(
+    "NoStorage",
+    "spec.storage is not set, so trials can only be stopped: they cannot pause, move to another size or survive an "
+    "eviction, and no model or log is kept.",
+)
+
+_Finding = tuple[str, bool, Why]
+
+
+def running_status(
+    state: SweepState,
+    before: SweepStatus,
+    now: float,
+    *,
+    generation: int,
+    pages: int,
+    obstacle: Why | None = None,
+    refused_edit: str | None = None,
+) -> SweepStatus:
+    findings = list(_findings(state, obstacle, refused_edit))
+    update = {"conditions": _conditions(findings, before, generation, now), "observed_generation": generation}
+    return _bounded(summary.sweep_status(state, now).model_copy(update={**update, "journal_pages": pages}))
+
+
+def unloadable_status(why: Why, before: SweepStatus, now: float, *, generation: int) -> SweepStatus:
+    """With no completion time, because the operator tries again."""
+    conditions = _conditions([("Failed", True, why)], before, generation, now)
+    update: dict[str, object] = {
+        "phase": "Failed",
+        "completion_time": None,
+        "running": [],
+        "observed_generation": generation,
+    }
+    resources = before.resources.model_copy(update={"in_use": 0})
+    return before.model_copy(update={**update, "conditions": conditions, "resources": resources})
+
+
+def stalled_status(why: Why, before: SweepStatus, now: float, *, generation: int) -> SweepStatus:
+    """The last status, with what keeps the operator from going on."""
+    others = [each for each in before.conditions if each.type != BLOCKED]
+    return before.model_copy(
+        update={"conditions": _conditions([(BLOCKED, True, why)], before, generation, now) + others}
+    )
+
+
+def is_final(status: SweepStatus, generation: int) -> bool:
+    return status.completion_time is not None and status.observed_generation == generation
+
+
+def _findings(state: SweepState, obstacle: Why | None, refused_edit: str | None) -> Iterator[_Finding]:
+    if state.finished:
+        yield "Failed" if state.finished.failed else "Complete", True, state.finished.why
+    elif state.phase == "Suspended":
+        yield "Suspended", True, Why("Suspended", "Set spec.suspend to false to go on.")
+    if obstacle is not None and not state.ending:
+        yield BLOCKED, True, obstacle
+    if refused_edit is not None:
+        yield "EditRefused", True, Why("InvalidManifest", f"The sweep keeps its earlier spec. {refused_edit}")
+    if state.storage is None:
+        yield "Resumable", False, _NO_STORAGE
+    if state.last_failure is not None:
+        yield "TrialFailure", True, state.last_failure
+    if state.warnings:
+        text = "\n".join(f"{reason}: {message}" for reason, message in state.warnings.items())
+        yield "TrialWarning", True, Why(next(iter(state.warnings)), text)
+
+
+def _conditions(findings: list[_Finding], before: SweepStatus, generation: int, now: float) -> list[Condition]:
+    since = {(each.type, each.status == "True"): each.last_transition_time for each in before.conditions}
+    return [
+        Condition(
+            type=kind,
+            status="True" if holds else "False",
+            reason=why.reason,
+            message=_shorten(why.detail),
+            last_transition_time=since.get((kind, holds)) or summary.timestamp(now),
+            observed_generation=generation,
+        )
+        for kind, holds, why in findings
+    ]
+
+
+def _shorten(text: str) -> str:
+    """The cause comes first and a script's last lines last, so the middle goes."""
+    text = short = text.encode(errors="replace").decode()
+    kept = min(len(text), _MESSAGE_BYTES)
+    while _size(short) > _MESSAGE_BYTES:
+        kept = kept * 9 // 10
+        short = f"{text[: kept // 3]} ... {text[len(text) - kept * 2 // 3 :]}"
+    return short
+
+
+def _bounded(status: SweepStatus) -> SweepStatus:
+    """Only parameters can be long enough to matter. `hypersweep best` shows them all."""
+    if status.best is None or (excess := _size(status.to_json()) - STATUS_BYTES) <= 0:
+        return status
+    params = dict(status.best.params)
+    for name in sorted(params, key=lambda name: -_size({name: params[name]})):
+        if excess > 0:
+            excess -= _size({name: params.pop(name)}) - 2
+    return status.model_copy(update={"best": status.best.model_copy(update={"params": params})})
+
+
+def _size(value: object) -> int:
+    text = json.dumps(value, separators=(",", ":"))
+    # The API server writes each of these as six characters.
+    return len(text) + 5 * sum(map(text.count, "<>&"))

@@ -1,0 +1,266 @@
+"""One sweep's task. Whatever goes wrong in it, memory is dropped and the journal is replayed."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import time
+from dataclasses import dataclass, field
+
+from hypersweep_operator.api.backoff import Backoff
+from hypersweep_operator.api.base import ManifestError, UserError
+from hypersweep_operator.api.manifest import parse_manifest
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.api.status import SweepStatus
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.observations import EarlierTrial, Opened
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.replay import replay
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.warm_start import earlier_trials
+from hypersweep_operator.kube import names
+from hypersweep_operator.kube.client import Api, ApiError, Json
+from hypersweep_operator.kube.controller import status
+from hypersweep_operator.kube.controller.publisher import Publisher, status_of
+from hypersweep_operator.kube.controller.releases import NotOurs, check_ours
+from hypersweep_operator.kube.journal.paged import JournalReader, PagedJournal
+from hypersweep_operator.kube.journal.throttle import Throttle
+from hypersweep_operator.kube.journal.write_budget import WriteBudget
+from hypersweep_operator.kube.listings import Listings
+from hypersweep_operator.kube.names import SweepRef
+from hypersweep_operator.kube.pods.backend import PodBackend
+from hypersweep_operator.kube.pods.builder import Contact
+from hypersweep_operator.kube.pods.calls import PodCalls
+from hypersweep_operator.runtime.journal_format import UnreadableJournal
+from hypersweep_operator.runtime.metrics import Metrics
+from hypersweep_operator.runtime.runner import Commit, Runner, RunnerClosed
+
+_REFRESH_SECONDS = 15.0
+_UNLOADABLE_RETRY_SECONDS = 30.0
+_RELOAD = Backoff(first=0.2, longest=30.0)
+_RELOAD_AFTER_OUTAGE = Backoff(first=0.2, longest=3.0)
+_STEADY_SECONDS = 60.0
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """What all sweeps of one operator have in common. Both lanes write only while the Lease is in force."""
+
+    api: Api
+    journal_api: Api
+    holder: str
+    contact: Contact
+    journal_throttle: Throttle
+    status_throttle: Throttle
+    metrics: Metrics
+    crowding: WriteBudget = field(default_factory=WriteBudget)
+    listings: Listings = field(default_factory=Listings)
+
+
+@dataclass(slots=True)
+class Session:
+    """From one replay until the next."""
+
+    runner: Runner
+    backend: PodBackend
+    journal: PagedJournal
+
+
+class Supervisor:
+    def __init__(self, shared: Shared, body: Json) -> None:
+        self.sweep = SweepRef.of(body)
+        self.calls = PodCalls(shared.api, self.sweep, shared.contact)
+        self.session: Session | None = None
+        self.known_since = time.monotonic()
+        self.is_at_rest = False
+        """It has finished or cannot be loaded, and so wants no pods."""
+        self.is_dropped = False
+        self._shared = shared
+        self._publisher = Publisher(shared.api, self.sweep, shared.status_throttle, status_of(body))
+        self._measures = shared.metrics.add(self.sweep.uid, self.sweep.namespace, self.sweep.name)
+        self._measures.status = self._publisher.status
+        self._generation: int = body["metadata"]["generation"]
+        self._pages = 0
+        self._changed = asyncio.Event()
+
+    def saw(self, body: Json) -> None:
+        if body["metadata"]["generation"] > self._generation:
+            self._generation = body["metadata"]["generation"]
+            self._changed.set()
+
+    async def run(self) -> None:
+        """Until cancelled."""
+        failures = 0
+        try:
+            while True:
+                began = time.monotonic()
+                self._changed.clear()
+                try:
+                    wait = None if status.is_final(self._publisher.status, self._generation) else await self._serve()
+                    self.is_at_rest, failures = True, 0
+                except NotOurs as error:
+                    await self._publisher.announce("Warning", "OtherOperator", str(error))
+                    wait = _UNLOADABLE_RETRY_SECONDS
+                except Exception as error:
+                    if self.is_dropped:
+                        return  # A task group that is failing raises its own error in place of a cancellation.
+                    failures = 1 if time.monotonic() - began > _STEADY_SECONDS else failures + 1
+                    wait = await self._recover(error, failures)
+                    # The failed session's own commits have set it. Only a later edit may cut the wait short.
+                    self._changed.clear()
+                if wait is not None or status.is_final(self._publisher.status, self._generation):
+                    await self._sleep(wait)
+        finally:
+            self._shared.metrics.remove(self.sweep.uid)
+
+    async def _sleep(self, seconds: float | None) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._changed.wait()
+
+    async def _recover(self, error: BaseException, failures: int) -> float:
+        while isinstance(error, BaseExceptionGroup):
+            causes = [each for each in error.exceptions if not isinstance(each, RunnerClosed)]
+            error = (causes or error.exceptions)[0]
+        if isinstance(error, ApiError):
+            _log.warning("%s will be loaded again: %s", self.sweep, error)
+            why = Why("ApiError", f"The operator cannot read or write the sweep's objects: {error}")
+        else:
+            _log.error("%s will be loaded again.", self.sweep, exc_info=error)
+            why = Why("OperatorError", f"The operator failed on this sweep, and its log has more: {error!r}")
+        passing = isinstance(error, ApiError) and error.status in (0, 409)
+        if failures > 2 and not passing:
+            with contextlib.suppress(ApiError):
+                await self._publisher.turn()
+                before = self._publisher.status
+                await self._publish(status.stalled_status(why, before, time.time(), generation=self._generation))
+        return (_RELOAD_AFTER_OUTAGE if passing else _RELOAD).after(failures)
+
+    async def _serve(self) -> float | None:
+        """Run the sweep to its end. If it cannot be loaded, say why, and return when to try again."""
+        self.is_at_rest = False
+        body = await self._fetch()
+        self._publisher.status = before = status_of(body)
+        generation = body["metadata"]["generation"]
+        if status.is_final(before, generation):
+            return None
+        shared = self._shared
+        journal = PagedJournal(shared.journal_api, self.sweep, shared.journal_throttle, shared.metrics.count_written)
+        try:
+            await journal.fetch(at_least=max(self._pages, before.journal_pages or 0), listings=shared.listings)
+            check_ours(shared.holder, body, journal.records)
+            opened = await self._opened(body, journal)
+            runner = await Runner.open(journal, opened, report_interval=shared.crowding.report_interval)
+        except UserError as error:
+            why = Why("UnreadableJournal" if isinstance(error, UnreadableJournal) else "InvalidManifest", str(error))
+            await self._publisher.turn()
+            await self._publish(status.unloadable_status(why, before, time.time(), generation=generation))
+            return _UNLOADABLE_RETRY_SECONDS
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                backend = PodBackend(self.calls, tasks, runner.observe, self._changed)
+                self.session = Session(runner, backend, journal)
+                await self._drive(self.session, tasks, body)
+        finally:
+            self.session, self._pages = None, journal.pages
+            shared.crowding.note(self.sweep.uid, 0)
+        return None
+
+    async def _drive(self, session: Session, tasks: asyncio.TaskGroup, body: Json) -> None:
+        runner, backend, crowding = session.runner, session.backend, self._shared.crowding
+
+        def committed(commit: Commit) -> None:
+            backend.has_results, backend.has_checkpoints = commit.state.leader is not None, commit.state.can_pause
+            self._measures.count(commit)
+            crowding.note(self.sweep.uid, len(commit.state.workers))
+            runner.pace(crowding.report_interval, busy=crowding.is_busy)
+            session.journal.is_frugal = crowding.is_busy
+            self._changed.set()
+
+        def current(state: SweepState) -> SweepStatus:
+            return status.running_status(
+                state,
+                self._publisher.status,
+                time.time(),
+                generation=body["metadata"]["generation"],
+                pages=session.journal.pages,
+                obstacle=backend.obstacle(),
+                refused_edit=refused_edit,
+            )
+
+        for pod in await self.calls.all(self._shared.listings):
+            backend.saw(pod)
+        runner.listeners.append(committed)
+        refused_edit = _take_edit(runner, body)
+        running = tasks.create_task(runner.run(backend))
+        while not status.is_final(self._publisher.status, self._generation):
+            await self._publisher.turn()
+            self._changed.clear()
+            try:
+                if self._generation > body["metadata"]["generation"]:
+                    body = await self._fetch()
+                    refused_edit = _take_edit(runner, body)
+                    await runner.submit(())
+                await self._publish(await runner.read(current))
+            except ApiError as error:
+                _log.warning("%s: its status is behind: %s", self.sweep, error)
+                await asyncio.sleep(1)
+                continue
+            is_behind = self._generation > body["metadata"]["generation"]
+            if not is_behind and not status.is_final(self._publisher.status, self._generation):
+                await self._sleep(_REFRESH_SECONDS)
+        running.cancel()
+
+    async def _publish(self, new: SweepStatus) -> None:
+        await self._publisher.write(new)
+        self._measures.status = new
+
+    async def _fetch(self) -> Json:
+        body = await self._shared.api.get(self.sweep.path)
+        if body["metadata"]["uid"] != self.sweep.uid:
+            raise ApiError(404, "it was deleted")
+        self._generation = max(self._generation, body["metadata"]["generation"])
+        return body
+
+    async def _opened(self, body: Json, journal: PagedJournal) -> Opened:
+        """A sweep that has started goes on with the spec in its journal, whatever was made of its manifest."""
+        specs = (each for each in journal.records if isinstance(each, records.SweepStarted | records.SpecChanged))
+        earlier: list[EarlierTrial] = []
+        if known := list(specs):
+            spec = SweepSpec.model_validate(known[-1].spec)
+        else:
+            spec = (await asyncio.to_thread(parse_manifest, body)).spec
+            for name in spec.search.warm_start:
+                earlier += earlier_trials(name, await self._earlier(name), spec)
+        storage = self.sweep.storage(spec.storage)
+        return Opened(
+            self.sweep.name, spec, self._shared.holder, secrets.randbits(31), storage=storage, earlier=earlier
+        )
+
+    async def _earlier(self, name: str) -> SweepState:
+        api, subject = self._shared.api, f"spec.search.warmStart names {name}"
+        try:
+            body = await api.get(names.path("hypersweeps", self.sweep.namespace, name))
+            past = await JournalReader(api, SweepRef.of(body)).read()
+        except UnreadableJournal as error:
+            raise ManifestError(f"{subject}, which cannot be read. {error}") from None
+        except ApiError as error:
+            if error.status not in (400, 404):
+                raise
+            raise ManifestError(f"{subject}, but this namespace has no such sweep: name one that exists.") from None
+        if not past:
+            raise ManifestError(f"{subject}, which has not started: wait for it, or name another.")
+        return await asyncio.to_thread(replay, past)
+
+
+def _take_edit(runner: Runner, body: Json) -> str | None:
+    """What is wrong with the manifest as it stands, if anything."""
+    # The journal has no credentials, and pods need them even while the manifest is refused.
+    runner.credentials.learn(body["spec"].get("template") or {})
+    try:
+        runner.update(parse_manifest(body).spec)
+    except ManifestError as error:
+        return str(error)
+    return None

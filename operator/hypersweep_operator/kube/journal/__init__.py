@@ -1,0 +1,1 @@
+"""A sweep's journal, stored as SweepJournal objects."""

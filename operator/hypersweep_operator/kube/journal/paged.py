@@ -1,0 +1,116 @@
+"""A sweep's journal on the API server.
+
+Only the last page is ever rewritten, and it is kept small. A writer can either rewrite that page, at the version
+that it knows, or create the next. So a new writer fences the old one by doing both: it seals the last page and
+begins another.
+"""
+
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+
+from hypersweep_operator.api.base import API_VERSION
+from hypersweep_operator.core.model.records import Record
+from hypersweep_operator.kube import names
+from hypersweep_operator.kube.client import Api, Json
+from hypersweep_operator.kube.journal import pages
+from hypersweep_operator.kube.journal.throttle import Throttle
+from hypersweep_operator.kube.listings import Listings
+from hypersweep_operator.kube.names import SweepRef
+from hypersweep_operator.runtime import journal_format
+
+PAGE_BYTES = 4 * 1024
+LARGEST_PAGE_BYTES = 256 * 1024
+# What the API server and etcd add to a revision: the key, the UID and the times.
+_STORED_EXTRA = 300
+
+
+class JournalReader:
+    def __init__(self, api: Api, sweep: SweepRef) -> None:
+        self._api, self._sweep = api, sweep
+        self._reader = pages.Reader()
+        self.last_page: Json | None = None
+
+    async def read(self, *, at_least: int = 0) -> list[Record]:
+        """The records since the last call. `at_least` pages are known to have been written."""
+        selector = self._sweep.selector
+        if self._reader.first:
+            selector += f",{names.PAGE_LABEL}>{self._reader.first - 1}"
+        items = self._api.items(names.path("sweepjournals", self._sweep.namespace), selector)
+        return await self.take([item async for item in items], at_least=at_least)
+
+    async def take(self, items: list[Json], *, at_least: int) -> list[Record]:
+        """Like `read`, from pages that have been listed already."""
+        found = []
+        self.last_page = None
+        for item in items:
+            # A copy that someone made of a page has its labels, but another name.
+            if item["metadata"]["name"] != self._sweep.child(
+                f"journal-{item['metadata']['labels'].get(names.PAGE_LABEL)}"
+            ):
+                continue
+            found.append(page := pages.from_spec(item["spec"]))
+            if self.last_page is None or page.page > self.last_page["spec"]["page"]:
+                self.last_page = item
+        return await asyncio.to_thread(lambda: list(journal_format.decode(self._reader.read(found, at_least=at_least))))
+
+
+class PagedJournal:
+    """After any error it must be thrown away."""
+
+    def __init__(self, api: Api, sweep: SweepRef, throttle: Throttle, count_bytes: Callable[[int], None]) -> None:
+        self._api, self._sweep, self._throttle, self._count_bytes = api, sweep, throttle, count_bytes
+        self._path = names.path("sweepjournals", sweep.namespace)
+        self.records: list[Record] = []
+        self.pages = 0
+        self.is_frugal = False
+        """Pages are half the size: cheaper to rewrite, but more of them to replay."""
+        self._inherited: Json | None = None
+        self._open_text = ""
+        self._open_version: str | None = None
+
+    async def fetch(self, *, at_least: int = 0, listings: Listings | None = None) -> None:
+        reader = JournalReader(self._api, self._sweep)
+        items = await (listings or Listings()).of(self._api, "sweepjournals", self._sweep)
+        self.records = await reader.take(items, at_least=at_least)
+        self._inherited = reader.last_page
+        self.pages = 0 if reader.last_page is None else reader.last_page["spec"]["page"] + 1
+
+    async def load(self) -> Sequence[Record]:
+        records, self.records = self.records, []
+        return records
+
+    async def append(self, commit: Sequence[Record]) -> None:
+        if (last := self._inherited) is not None:
+            await self._write("PUT", {**last, "spec": {**last["spec"], "sealed": True}})
+            self._inherited = None
+        text = journal_format.encode(commit)
+        room = PAGE_BYTES // 2 if self.is_frugal else PAGE_BYTES
+        if self._open_version is not None and len(packed := pages.pack(self._open_text + text)) <= room:
+            body = self._body(pages.Page(page=self.pages - 1, records=packed))
+            body["metadata"]["resourceVersion"] = self._open_version
+            self._open_version = await self._write("PUT", body)
+            self._open_text += text
+            return
+        packed = pages.pack(text)
+        for page in pages.cut(packed, self.pages, LARGEST_PAGE_BYTES):
+            version = await self._write("POST", self._body(page))
+            self.pages += 1
+        is_open = len(packed) < min(PAGE_BYTES, LARGEST_PAGE_BYTES)
+        self._open_text, self._open_version = (text, version) if is_open else ("", None)
+
+    def _body(self, page: pages.Page) -> Json:
+        metadata = self._sweep.metadata(f"journal-{page.page}")
+        metadata["labels"][names.PAGE_LABEL] = str(page.page)
+        # This turns off the record of who set which field, which would be a third of each revision.
+        metadata["managedFields"] = [{}]
+        spec = pages.to_spec(self._sweep.name, page)
+        return {"apiVersion": API_VERSION, "kind": "SweepJournal", "metadata": metadata, "spec": spec}
+
+    async def _write(self, method: str, body: Json) -> str:
+        size = len(json.dumps(body, separators=(",", ":"))) + _STORED_EXTRA
+        await self._throttle.spend(size)
+        path = self._path if method == "POST" else f"{self._path}/{body['metadata']['name']}"
+        stored = await self._api.call(method, path, body)
+        self._count_bytes(size)
+        return str(stored["metadata"]["resourceVersion"])

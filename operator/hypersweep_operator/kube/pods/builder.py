@@ -1,0 +1,248 @@
+"""Builds a sweep's pods from its template, and the ConfigMap that they mount."""
+
+import base64
+import hashlib
+import json
+import re
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cache
+
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.engine.desired import WantedWorker
+from hypersweep_operator.kube import names
+from hypersweep_operator.kube.client import Json
+from hypersweep_operator.kube.names import SweepRef
+from hypersweep_operator.kube.pods.hardening import Hardening, harden
+from hypersweep_operator.kube.pods.masking import point_out_secrets
+from hypersweep_operator.kube.pods.sizing import resources_at
+from hypersweep_operator.kube.pods.sweep_folder import FolderSetup, folder_mount, setup_container
+from hypersweep_operator.runtime.bundle import agent_zip
+from hypersweep_operator.runtime.endpoint import worker_path
+
+_HOME = "/hypersweep/agent"
+AGENT = f"{_HOME}/hypersweep.zip"
+_NODE_LABEL = "kubernetes.io/hostname"
+_LOST_NODE_SECONDS = 120
+_READER_SECONDS = 6 * 3600
+# As process 1 it would ignore SIGTERM without a handler.
+_IDLE = "import os, signal; signal.signal(signal.SIGTERM, lambda *_: os._exit(0)); signal.pause()"
+_KEPT_FOR_A_CHORE = ("name", "image", "imagePullPolicy", "securityContext", "env", "envFrom", "volumeMounts")
+
+
+@dataclass(frozen=True, slots=True)
+class Contact:
+    """How pods reach the operator."""
+
+    url: str
+    audience: str
+    authority: str
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+@cache
+def agent_digest() -> str:
+    return digest(agent_zip().hex())
+
+
+def agent_config_map(sweep: SweepRef, authority: str) -> Json:
+    """Named after its content, so that an upgrade makes another and leaves running pods theirs."""
+    agent = base64.b64encode(agent_zip()).decode()
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": sweep.metadata(f"agent-{digest([agent, authority])}"),
+        "immutable": True,
+        "data": {"ca.crt": authority},
+        "binaryData": {"hypersweep.zip": agent},
+    }
+
+
+def interpreter(spec: SweepSpec) -> str:
+    """The trial's own Python, if its command names one: that has the drivers for its storage."""
+    return spec.command[0] if re.fullmatch(r"([\w./-]*/)?python(3[\d.]*)?", spec.command[0]) else "python3"
+
+
+@dataclass(frozen=True, slots=True)
+class PodBuilder:
+    """A template whose fields have the wrong types raises TypeError, AttributeError, LookupError or ValueError."""
+
+    sweep: SweepRef
+    spec: SweepSpec
+    config_map: str
+    hardening: Hardening = Hardening.NONE
+    folder_setup: FolderSetup = FolderSetup.NONE
+
+    def worker(self, worker: WantedWorker, contact: Contact, node: str | None = None) -> Json:
+        """`node` is where a placeholder must go."""
+        pod, container = self._begin(worker.id, worker.role, worker.size)
+        pod["metadata"]["labels"][names.WORKER_LABEL] = str(worker.id)
+        pod["metadata"]["annotations"][names.AUTHORITY_ANNOTATION] = digest(contact.authority)
+        if worker.role == "placeholder":
+            self._hold_room(pod["spec"], container, node)
+        else:
+            self._run_agent(pod["spec"], container, worker, contact)
+        if worker.trials and not self.spec.workers.reuse and self.spec.resources.per_trial.min >= 1:
+            pod["metadata"]["labels"][names.TRIAL_LABEL] = str(worker.trials[0])
+        return self._finish(pod)
+
+    def reader(self, suffix: str) -> Json:
+        """It idles beside the sweep's storage, for `read-storage` to be run in."""
+        pod, container = self._begin(suffix, "reader", 0)
+        container["command"] = [interpreter(self.spec), "-S", "-c", _IDLE]
+        pod["spec"]["activeDeadlineSeconds"] = _READER_SECONDS
+        # A ReadWriteOnce claim can be mounted only where the trials are.
+        beside = {"labelSelector": {"matchLabels": {names.UID_LABEL: self.sweep.uid}}, "topologyKey": _NODE_LABEL}
+        preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": beside}]}
+        pod["spec"].setdefault("affinity", {})["podAffinity"] = preferred
+        self._mount_agent(pod["spec"], container, [])
+        self._mount_storage(pod["spec"], container, "reader")
+        return self._finish(pod)
+
+    def _begin(self, suffix: str | int, role: str, size: int) -> tuple[Json, Json]:
+        template = deepcopy(self.spec.template)
+        pod, given = template["spec"], template.get("metadata", {})
+        container = pod["containers"][self.spec.template["spec"]["containers"].index(self.spec.container)]
+        container.setdefault("name", "trainer")
+        if role != "trial":
+            container = _strip(pod, container)
+        if role != "placeholder":
+            point_out_secrets(pod, container)
+        container["resources"] = resources_at(self.spec, size)
+        container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
+        pod["restartPolicy"] = "Never"
+        pod.setdefault("automountServiceAccountToken", False)
+        _leave_lost_nodes(pod)
+        metadata = self.sweep.metadata(suffix)
+        metadata["labels"] = {**given.get("labels", {}), **metadata["labels"], names.ROLE_LABEL: role}
+        metadata["annotations"] = {
+            "kubectl.kubernetes.io/default-container": container["name"],
+            **given.get("annotations", {}),
+            names.CONTAINER_ANNOTATION: container["name"],
+            names.TEMPLATE_ANNOTATION: digest(self.spec.template),
+            names.AGENT_ANNOTATION: agent_digest(),
+            names.HARDENING_ANNOTATION: str(int(self.hardening)),
+            names.FOLDER_SETUP_ANNOTATION: str(int(self.folder_setup)),
+        }
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod}, container
+
+    def _finish(self, pod: Json) -> Json:
+        harden(pod["spec"], self.hardening)
+        return pod
+
+    def _run_agent(self, pod: Json, container: Json, worker: WantedWorker, contact: Contact) -> None:
+        container["command"] = [interpreter(self.spec), AGENT, "--"]
+        container["args"] = self.spec.command
+        token = {"audience": contact.audience, "expirationSeconds": 3600, "path": "token"}
+        self._mount_agent(pod, container, [{"serviceAccountToken": token}])
+        self._mount_storage(pod, container, worker.role)
+        _mount(pod, container, "/dev/shm", "hypersweep-shm", {"emptyDir": {"medium": "Memory"}})
+        _point_out_config_maps(container)
+        _set(container, "HYPERSWEEP_URL", contact.url + worker_path(self.sweep.uid, worker.id))
+        _set(container, "HYPERSWEEP_TOKEN_FILE", f"{_HOME}/token")
+        _set(container, "HYPERSWEEP_CA_FILE", f"{_HOME}/ca.crt")
+        _set(container, "HYPERSWEEP_GRACE_SECONDS", str(pod.get("terminationGracePeriodSeconds", 30) or 1))
+        if self.spec.workers.reuse or self.spec.resources.per_trial.min < 1:
+            _set(container, "HYPERSWEEP_SHARED_POD", "1")
+        _set(container, "HYPERSWEEP_ADDRESS", {"fieldRef": {"fieldPath": "status.podIP"}})
+
+    def _hold_room(self, pod: Json, container: Json, node: str | None) -> None:
+        container["command"] = [interpreter(self.spec), "-S", "-c", _IDLE]
+        for owner, field in ((pod, "volumes"), (container, "volumeMounts"), (container, "envFrom")):
+            owner.pop(field, None)
+        container["env"] = []
+        if node is not None:
+            # With nodeName it would pass the scheduler by, and fail where it should wait.
+            term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+            required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+            pod["affinity"] = {"nodeAffinity": required}
+
+    def _mount_agent(self, pod: Json, container: Json, sources: list[Json]) -> None:
+        projected = {"sources": [{"configMap": {"name": self.config_map}}, *sources]}
+        _mount(pod, container, _HOME, "hypersweep-agent", {"projected": projected})
+        if container.get("securityContext", {}).get("readOnlyRootFilesystem"):
+            _mount(pod, container, "/tmp", "hypersweep-tmp", {"emptyDir": {}})
+
+    def _mount_storage(self, pod: Json, container: Json, role: str) -> None:
+        claim = self.spec.storage.claim_name
+        if claim is None:
+            _set(container, "HYPERSWEEP_STORAGE", (self.sweep.storage(self.spec.storage) or "").replace("$", "$$"))
+            return
+        volume, mounts = _claim_volume(pod, claim), container["volumeMounts"]
+        if role != "trial":
+            # The template's own mounts may hold the interpreter, but these pods have nothing to write there.
+            for each in mounts:
+                if each["name"] == volume:
+                    each["readOnly"] = True
+        mounts.append({**folder_mount(volume, self.sweep.folder), "readOnly": role == "reader"})
+        _set(container, "HYPERSWEEP_STORAGE", mounts[-1]["mountPath"])
+        if self.folder_setup != FolderSetup.NONE and role != "reader":
+            setup = setup_container(self.folder_setup, container, interpreter(self.spec), volume, self.sweep.folder)
+            pod.setdefault("initContainers", []).insert(0, {**setup, "resources": resources_at(self.spec, 0)})
+
+
+def _claim_volume(pod: Json, claim: str) -> str:
+    """The name of the pod's volume for a claim. The kubelet hangs on a pod that has one claim as two volumes."""
+    for volume in pod["volumes"]:
+        source = volume.get("persistentVolumeClaim", {})
+        if source.get("claimName") == claim:
+            if source.pop("readOnly", False):
+                for container in (*pod.get("initContainers", ()), *pod["containers"]):
+                    for mount in container.get("volumeMounts", ()):
+                        if mount["name"] == volume["name"]:
+                            mount["readOnly"] = True
+            return str(volume["name"])
+    pod["volumes"].append({"name": "hypersweep-storage", "persistentVolumeClaim": {"claimName": claim}})
+    return "hypersweep-storage"
+
+
+def _strip(pod: Json, container: Json) -> Json:
+    """Leave what decides where a pod may run, as whom, and with which credentials."""
+    kept = {field: container[field] for field in _KEPT_FOR_A_CHORE if field in container}
+    mounted = {each["name"] for each in kept.get("volumeMounts", ())}
+    pod["containers"] = [kept]
+    pod["volumes"] = [each for each in pod.get("volumes", ()) if each["name"] in mounted]
+    for field in ("initContainers", "resourceClaims", "resources", "readinessGates", "topologySpreadConstraints"):
+        pod.pop(field, None)
+    pod.get("affinity", {}).pop("podAntiAffinity", None)
+    # A CUDA image that asks for no GPU is otherwise shown them all.
+    _set(kept, "NVIDIA_VISIBLE_DEVICES", "void")
+    return kept
+
+
+def _point_out_config_maps(container: Json) -> None:
+    """An edit of a ConfigMap changes the experiment but not the sweep, so the agent compares the values from one."""
+    if given := [each["name"] for each in container["env"] if "configMapKeyRef" in (each.get("valueFrom") or {})]:
+        _set(container, "HYPERSWEEP_COMPARED_VARIABLES", ",".join(given))
+    sources = container.get("envFrom") or []
+    sources += [
+        {"prefix": f"HYPERSWEEP_COMPARED_FROM_{number}_", "configMapRef": each["configMapRef"]}
+        for number, each in enumerate(sources)
+        if each.get("configMapRef")
+    ]
+
+
+def _leave_lost_nodes(pod: Json) -> None:
+    """Kubernetes' own default is five minutes."""
+    tolerations = pod.setdefault("tolerations", [])
+    for key in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"):
+        if not any((each.get("key") or key) == key and each.get("effect") != "NoSchedule" for each in tolerations):
+            tolerations.append(
+                {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": _LOST_NODE_SECONDS}
+            )
+
+
+def _mount(pod: Json, container: Json, path: str, name: str, source: Json) -> None:
+    mounts, volumes = container.setdefault("volumeMounts", []), pod.setdefault("volumes", [])
+    if all(each["mountPath"].rstrip("/") != path for each in mounts):
+        mounts.append({"name": name, "mountPath": path})
+        if all(each["name"] != name for each in volumes):
+            volumes.append({"name": name, **source})
+
+
+def _set(container: Json, name: str, value: str | Json) -> None:
+    others = [each for each in container.get("env", ()) if each["name"] != name]
+    container["env"] = [*others, {"name": name, "value" if isinstance(value, str) else "valueFrom": value}]

@@ -1,0 +1,177 @@
+"""The requests that make, resize and remove one sweep's pods. Each may be repeated."""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import Callable
+
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.core.engine.desired import WantedWorker
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.kube import names
+from hypersweep_operator.kube.client import Api, ApiError, Json
+from hypersweep_operator.kube.listings import Listings
+from hypersweep_operator.kube.names import SweepRef
+from hypersweep_operator.kube.pods import pending_reasons
+from hypersweep_operator.kube.pods.builder import Contact, PodBuilder, agent_config_map, digest
+from hypersweep_operator.kube.pods.hardening import Hardening
+from hypersweep_operator.kube.pods.sizing import resources_at
+from hypersweep_operator.kube.pods.status import PodStatus, sight
+from hypersweep_operator.kube.pods.sweep_folder import FolderSetup
+
+
+class PodMaker:
+    """Creates pods with their ConfigMap, and with the hardening and folder set-up that earlier pods needed."""
+
+    def __init__(self, api: Api, sweep: SweepRef, authority: str) -> None:
+        self._api, self._sweep, self._authority = api, sweep, authority
+        self._config_map: str | None = None
+        self._making_config_map = asyncio.Lock()
+        self.hardening = Hardening.NONE
+        self.folder_setup = FolderSetup.NONE
+
+    async def create(self, spec: SweepSpec, build: Callable[[PodBuilder], Json]) -> Json | Why:
+        """The pod, or why it was refused. Raises ApiError on a conflict or an unknown outcome."""
+        while True:
+            hardening, setup = self.hardening, self.folder_setup
+            try:
+                builder = PodBuilder(self._sweep, spec, await self._agent(), hardening, setup)
+                try:
+                    pod = build(builder)
+                except (TypeError, AttributeError, LookupError, ValueError, ArithmeticError) as error:
+                    return pending_reasons.invalid_template(f"a field is missing or has the wrong type ({error}).")
+                path = names.path("pods", self._sweep.namespace)
+                return await self._api.call("POST", path, pod, query={"fieldValidation": "Strict"})
+            except ApiError as error:
+                # A webhook that is down answers 500, and users need to see that too.
+                if error.status in (409, 429) or not (error.is_refusal or "webhook" in str(error)):
+                    raise
+                why = pending_reasons.of_refusal(error)
+            if setup == FolderSetup.AS_ROOT and why.reason in (pending_reasons.POD_SECURITY, pending_reasons.REFUSED):
+                return pending_reasons.storage_unwritable(
+                    "The volume belongs to another user, and the namespace admits no root container to make a folder."
+                )
+            if why.reason != pending_reasons.POD_SECURITY or hardening != Hardening.NONE:
+                return why
+            self.hardening = max(self.hardening, Hardening.RESTRICTED)
+
+    def learn_from(self, obstacle: Why | None, hardening: Hardening, setup: FolderSetup) -> bool:
+        """Whether a pod that was made with `hardening` and `setup`, and met this, may start if it is made again."""
+        if pending_reasons.needs_folder_setup(obstacle, setup):
+            self.folder_setup = max(self.folder_setup, FolderSetup(setup + 1))
+            return True
+        if obstacle is None or obstacle.reason != pending_reasons.ROOT_IMAGE or hardening == Hardening.NON_ROOT_USER:
+            return False
+        self.hardening = Hardening.NON_ROOT_USER
+        return True
+
+    async def _agent(self) -> str:
+        async with self._making_config_map:
+            if self._config_map is None:
+                body = agent_config_map(self._sweep, self._authority)
+                # Pods run what it holds, so one that merely has the name is left alone.
+                while not await self._ensure(body):
+                    body["metadata"]["name"] = self._sweep.child(f"agent-{secrets.token_hex(5)}")
+                self._config_map = body["metadata"]["name"]
+            return self._config_map
+
+    async def _ensure(self, body: Json) -> bool:
+        """Create a ConfigMap. False if its name is taken by one that is not known to be the same."""
+        try:
+            await self._api.call("POST", names.path("configmaps", self._sweep.namespace), body)
+            return True
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        try:
+            found = await self._api.get(names.path("configmaps", self._sweep.namespace, body["metadata"]["name"]))
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return False
+        return self._sweep.owns(found) and all(
+            found.get(key) == body[key] for key in ("immutable", "data", "binaryData")
+        )
+
+
+class PodCalls:
+    def __init__(self, api: Api, sweep: SweepRef, contact: Contact) -> None:
+        self._api, self._contact = api, contact
+        self._maker = PodMaker(api, sweep, contact.authority)
+        self.sweep = sweep
+        self.authority = digest(contact.authority)
+        self._template: str | None = None
+
+    def learn_from(self, pod: PodStatus) -> bool:
+        return self._maker.learn_from(pod.obstacle, pod.hardening, pod.folder_setup)
+
+    def use_template(self, template: str) -> None:
+        """Takes its digest. What the pods of another template needed is forgotten."""
+        if self._template not in (None, template):
+            self._maker.hardening, self._maker.folder_setup = Hardening.NONE, FolderSetup.NONE
+        self._template = template
+
+    def folder_is_ready(self) -> None:
+        self._maker.folder_setup = FolderSetup.NONE
+
+    async def all(self, listings: Listings) -> list[PodStatus]:
+        return [seen for pod in await listings.of(self._api, "pods", self.sweep) if (seen := sight(pod))]
+
+    async def find(self, worker: int) -> PodStatus | None:
+        try:
+            return sight(await self._api.get(self._path(self.sweep.child(worker))))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    async def create(self, spec: SweepSpec, worker: WantedWorker, node: str | None) -> PodStatus | Why:
+        try:
+            made = await self._maker.create(spec, lambda builder: builder.worker(worker, self._contact, node))
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            name = self.sweep.child(worker.id)
+            taken = Why(
+                pending_reasons.REFUSED, f"A pod that is not this sweep's has the name {name}: delete that pod."
+            )
+            return sight(await self._api.get(self._path(name))) or taken
+        if isinstance(made, Why):
+            return made
+        return sight(made) or Why(
+            pending_reasons.REFUSED, "An admission webhook removed the pod's labels or its owner."
+        )
+
+    async def resize(self, spec: SweepSpec, pod: PodStatus, size: int) -> PodStatus | str:
+        """The pod as it is now, or why its limits cannot change."""
+        resources = resources_at(spec, size)
+        cpu = {kind: {"cpu": resources[kind]["cpu"]} for kind in ("requests", "limits")}
+        patch = {"metadata": {"uid": pod.uid}, "spec": {"containers": [{"name": pod.container, "resources": cpu}]}}
+        media = "application/strategic-merge-patch+json"
+        try:
+            return sight(await self._api.call("PATCH", f"{self._path(pod.name)}/resize", patch, media=media)) or pod
+        except ApiError as error:
+            if error.status in (409, 429) or not error.is_refusal:
+                raise
+            return str(error)
+
+    async def delete(self, pod: PodStatus, *, at_once: bool = False) -> PodStatus | None:
+        """The pod as it is now, or None if it was gone already."""
+        options = {"preconditions": {"uid": pod.uid}} | ({"gracePeriodSeconds": 0} if at_once else {})
+        try:
+            reply = await self._api.call("DELETE", self._path(pod.name), options)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+            return None
+        # If the kubelet removes the pod in the same instant, the reply is a pod with no version.
+        return sight(reply) if reply.get("kind") == "Pod" and "resourceVersion" in reply["metadata"] else None
+
+    async def remove_orphan(self, pod: PodStatus) -> None:
+        """If this fails, the next listing finds the pod again."""
+        if pod.deleted_by is None:
+            with contextlib.suppress(ApiError):
+                await self.delete(pod)
+
+    def _path(self, name: str) -> str:
+        return names.path("pods", self.sweep.namespace, name)

@@ -1,0 +1,134 @@
+"""Copies files out of a sweep's storage, through a pod that has the trials' own image, user and credentials.
+
+The files come over `exec`. A container's log would be rotated under a large checkpoint, and kept on the node.
+"""
+
+import asyncio
+import base64
+import contextlib
+import hashlib
+import secrets
+import tarfile
+import tempfile
+import time
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from typing import IO
+
+import aiohttp
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.api.manifest import parse_manifest
+from hypersweep_operator.api.spec import SweepSpec
+from hypersweep_operator.api.wording import plain
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.kube import names
+from hypersweep_operator.kube.client import Api, ApiError, Json
+from hypersweep_operator.kube.names import SweepRef
+from hypersweep_operator.kube.pods import pending_reasons
+from hypersweep_operator.kube.pods.builder import AGENT, interpreter
+from hypersweep_operator.kube.pods.calls import PodMaker
+
+_START_SECONDS = 600.0
+_PATIENCE_SECONDS = 60.0
+_HEADER = b"hypersweep-storage 1"
+_STDOUT = 1
+
+
+async def read_storage(api: Api, body: Json, wanted: Sequence[str], into: Path, *, logs_only: bool) -> None:
+    sweep, spec = SweepRef.of(body), parse_manifest(body).spec
+    if sweep.storage(spec.storage) is None:
+        raise UserError(f"The sweep {sweep.name} has no spec.storage, so it kept no logs or checkpoints.")
+    command = [interpreter(spec), AGENT, "read-storage", *["--logs"] * logs_only, "--", *wanted]
+    with tempfile.TemporaryFile() as archive:
+        async with _reader_pod(api, sweep, spec) as pod:
+            await decode(_output(api, pod, command), archive)
+        archive.seek(0)
+        try:
+            with tarfile.open(fileobj=archive) as files:
+                files.extractall(into, (each for each in files if each.isfile()), filter="data")
+        except tarfile.TarError as error:
+            raise UserError(f"The sweep's storage gave a file that cannot be used: {plain(str(error))}") from None
+
+
+async def decode(lines: AsyncIterator[bytes], archive: IO[bytes]) -> None:
+    """The output of `read-storage`, which docs/protocol.md describes."""
+    digest, begun = hashlib.sha256(), False
+    async for line in lines:
+        word, _, rest = line.partition(b" ")
+        if not begun:
+            begun = line == _HEADER
+        elif word == b"error":
+            raise UserError(f"Cannot read the sweep's storage: {plain(rest.decode(errors='replace'), 1000)}")
+        elif word == b"end" and rest.decode(errors="replace") == digest.hexdigest():
+            return
+        else:
+            with contextlib.suppress(ValueError):
+                chunk = base64.b64decode(line, validate=True)
+                digest.update(chunk)
+                archive.write(chunk)
+    raise UserError("The files from the sweep's storage arrived incomplete: try again.")
+
+
+async def _output(api: Api, pod: Json, command: list[str]) -> AsyncIterator[bytes]:
+    namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
+    query = [("container", pod["spec"]["containers"][0]["name"]), ("stdout", "true")]
+    rest = b""
+    try:
+        path = f"{names.path('pods', namespace, name)}/exec"
+        async with api.stream(path, [*query, *(("command", word) for word in command)]) as socket:
+            async for message in socket:
+                if message.type == aiohttp.WSMsgType.BINARY and message.data[0] == _STDOUT:
+                    *lines, rest = (rest + message.data[1:]).split(b"\n")
+                    for line in lines:
+                        yield line
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        raise ApiError(403, f"reading a sweep's storage needs pods/exec in the namespace {namespace}.") from None
+
+
+@contextlib.asynccontextmanager
+async def _reader_pod(api: Api, sweep: SweepRef, spec: SweepSpec) -> AsyncIterator[Json]:
+    maker = PodMaker(api, sweep, "")
+    while True:
+        made = await maker.create(spec, lambda builder: builder.reader(f"read-{secrets.token_hex(3)}"))
+        if isinstance(made, Why):
+            if " cannot create resource " in made.detail:
+                raise ApiError(403, f"reading a sweep's storage needs a pod and a ConfigMap. {made.detail}")
+            raise _no_pod(made)
+        path = names.path("pods", sweep.namespace, made["metadata"]["name"])
+        try:
+            obstacle = await _wait_until_running(api, path)
+            if obstacle is None:
+                yield made
+                return
+            if not maker.learn_from(obstacle, maker.hardening, maker.folder_setup):
+                raise _no_pod(obstacle)
+        finally:
+            with contextlib.suppress(ApiError):
+                await api.call(
+                    "DELETE", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": made["metadata"]["uid"]}}
+                )
+
+
+async def _wait_until_running(api: Api, path: str) -> Why | None:
+    began = time.monotonic()
+    while True:
+        pod = await api.get(path)
+        status, name = pod.get("status", {}), pod["spec"]["containers"][0]["name"]
+        state: Json = next((each["state"] for each in status.get("containerStatuses", ()) if each["name"] == name), {})
+        if "running" in state:
+            return None
+        why = pending_reasons.of_pod(pod, {each["type"]: each for each in status.get("conditions", ())}, state)
+        waited = time.monotonic() - began
+        if why is not None and (why.reason not in pending_reasons.WAITS or waited > _PATIENCE_SECONDS):
+            return why
+        if "terminated" in state or status.get("phase") == "Failed" or waited > _START_SECONDS:
+            text = status.get("message") or state.get("terminated", {}).get("message") or "It did not start."
+            return Why(pending_reasons.REFUSED, text)
+        await asyncio.sleep(0.2)
+
+
+def _no_pod(why: Why) -> UserError:
+    return UserError(f"Cannot start a pod to read the sweep's storage. {plain(' '.join(why.detail.split()), 1000)}")

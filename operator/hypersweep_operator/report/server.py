@@ -1,0 +1,92 @@
+"""The dashboard's web server. It listens on loopback, and answers only under a path that other users cannot guess.
+
+A cookie would not do for the token, since a browser sends it to every port of the machine.
+"""
+
+import contextlib
+import json
+import re
+import secrets
+import threading
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from hypersweep_operator.api.base import UserError
+from hypersweep_operator.report.catalogue import Catalogue
+from hypersweep_operator.report.content import content_of, version_of
+from hypersweep_operator.report.page import list_page, report_page
+
+# Any port, because a tunnel may change it. A page that rebinds its own name to 127.0.0.1 still sends that name.
+_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+_Reply = tuple[HTTPStatus, str, str]
+
+
+class Dashboard(ThreadingHTTPServer):
+    def __init__(self, catalogue: Catalogue, port: int) -> None:
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise UserError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from None
+        self._catalogue = catalogue
+        self._token = secrets.token_hex(16)
+        self.url = f"http://127.0.0.1:{self.server_port}/{self._token}/"
+        # A read changes the state that another request may be drawing.
+        self._turn = threading.Lock()
+
+    def answer(self, target: str) -> _Reply:
+        url = urlsplit(target)
+        token, slash, path = url.path[1:].partition("/")
+        if not slash or not secrets.compare_digest(token.encode(), self._token.encode()):
+            return HTTPStatus.FORBIDDEN, "text/plain", "Open the whole address that `hypersweep dashboard` printed."
+        route = re.fullmatch(r"(sweeps|content)/([^/]+)", path)
+        with self._turn:
+            if not path:
+                return self._list()
+            if route is None or (source := self._catalogue.source(unquote(route[2]))) is None:
+                return HTTPStatus.NOT_FOUND, "text/plain", "There is no such sweep here."
+            snapshot = source.read()
+            if route[1] == "sweeps":
+                return HTTPStatus.OK, "text/html", report_page(content_of(snapshot), live=True)
+            if parse_qs(url.query).get("version") == [version_of(snapshot)]:
+                return HTTPStatus.OK, "application/json", "null"
+            return HTTPStatus.OK, "application/json", json.dumps(content_of(snapshot), separators=(",", ":"))
+
+    def _list(self) -> _Reply:
+        try:
+            entries, problem = self._catalogue.entries(), None
+        except UserError as error:
+            entries, problem = [], str(error)
+        return HTTPStatus.OK, "text/html", list_page(place=self._catalogue.place, entries=entries, problem=problem)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Dashboard
+    timeout = 60
+
+    def do_GET(self) -> None:
+        if not _HOST.fullmatch(self.headers.get("Host", "")):
+            self._send((HTTPStatus.MISDIRECTED_REQUEST, "text/plain", "The dashboard answers only at localhost."))
+            return
+        try:
+            reply = self.server.answer(self.path)
+        except (UserError, OSError) as error:
+            reply = HTTPStatus.SERVICE_UNAVAILABLE, "text/plain", str(error)
+        self._send(reply)
+
+    def _send(self, reply: _Reply) -> None:
+        status, media, text = reply
+        body = text.encode(errors="replace")
+        with contextlib.suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("Content-Type", f"{media}; charset=utf-8")
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Cache-Control", "no-store")
+            self.send_header("X-Content-Type-Options", "nosniff")
+            self.send_header("Referrer-Policy", "no-referrer")
+            self.send_header("X-Frame-Options", "DENY")
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """A page asks every few seconds, which would fill the terminal."""

@@ -1,0 +1,117 @@
+"""The orders that have been committed, as agents are sent them."""
+
+import asyncio
+import contextlib
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from hypersweep_operator.api.base import seconds
+from hypersweep_operator.core.engine import desired
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.sweep import Sweep
+
+PROTOCOL = 1
+_PRUNED_AT_ONCE = 200
+
+
+class WorkerUnknown(Exception):
+    """The worker is not on the sweep's books."""
+
+
+@dataclass(slots=True)
+class _Posting:
+    revision: int
+    exit: bool
+    attempts: tuple[desired.AttemptOrders, ...]
+    keep_only: list[str] | None
+    replaced: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class PublishedOrders:
+    """The sweep's state runs ahead of its journal during a write. This never does."""
+
+    def __init__(self, report_interval: float) -> None:
+        self.report_interval, self.busy = report_interval, False
+        self._postings: dict[int, _Posting] = {}
+        self._settings: dict[str, Any] = {}
+        self._bar: float | None = None
+        # What is lost from here, by a restart say, is left to the sweep's last pruning.
+        self._unwanted: deque[str] = deque(maxlen=10_000)
+
+    def post(self, sweep: Sweep, commit: list[records.Record], workers: set[int]) -> None:
+        state = sweep.state
+        self._settings, self._bar = _settings(state), desired.bar(state)
+        for record in commit:
+            if isinstance(record, records.CheckpointsDropped):
+                self._unwanted.extend(record.names)
+        for id in workers:
+            old, worker = self._postings.get(id), state.workers.get(id)
+            if worker is None:
+                self._postings.pop(id, None)
+            else:
+                attempts = sweep.orders(id)
+                if old is not None and (old.exit, old.attempts) == (worker.released, attempts):
+                    continue
+                keep_only = desired.kept_checkpoints(state) if worker.role == "pruner" else None
+                self._postings[id] = _Posting(state.revision, worker.released, attempts, keep_only)
+            if old is not None:
+                old.replaced.set()
+
+    def wake_all(self) -> None:
+        for posting in self._postings.values():
+            posting.replaced.set()
+
+    async def wait(self, worker: int, after: int, longest: float) -> None:
+        posting = self._posting(worker)
+        if posting.revision <= after:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(longest):
+                    await posting.replaced.wait()
+
+    def orders(self, worker: int) -> dict[str, Any]:
+        posting = self._posting(worker)
+        prunes = any(attempt.order == "run" for attempt in posting.attempts) and not posting.exit
+        return {
+            "protocol": PROTOCOL,
+            "revision": posting.revision,
+            "exit": posting.exit,
+            "reportInterval": self.report_interval,
+            "busy": self.busy,
+            "prune": [self._unwanted.popleft() for _ in range(min(len(self._unwanted), _PRUNED_AT_ONCE) * prunes)],
+            "keepOnly": posting.keep_only,
+            "settings": self._settings,
+            "attempts": [self._attempt(attempt) for attempt in posting.attempts],
+        }
+
+    def _attempt(self, attempt: desired.AttemptOrders) -> dict[str, Any]:
+        fields = {name: getattr(attempt, name) for name in attempt.__dataclass_fields__}
+        checkpoints = [{"name": each.name, "step": each.step} for each in attempt.checkpoints]
+        return {**fields, "checkpoints": checkpoints, "bar": self._bar}
+
+    def _posting(self, worker: int) -> _Posting:
+        if worker not in self._postings:
+            raise WorkerUnknown
+        return self._postings[worker]
+
+
+def _settings(state: SweepState) -> dict[str, Any]:
+    spec = state.spec
+    return {
+        "sweep": state.name,
+        "metric": spec.objective.metric,
+        "direction": spec.objective.direction,
+        "scoring": spec.objective.scoring,
+        "searched": spec.searched,
+        "silence": desired.silence_limit(state),
+        "maxSteps": spec.scheduler.max_steps,
+        "launch": spec.launch,
+        "resource": spec.resources.name,
+        "saveInterval": seconds(spec.storage.interval),
+        "reuse": bool(spec.workers.reuse),
+        "preload": spec.workers.preload,
+        "pattern": spec.metrics.pattern,
+        "stepName": spec.metrics.step_name,
+        "file": spec.metrics.file,
+    }

@@ -1,0 +1,28 @@
+"""Chooses what a step is."""
+
+from __future__ import annotations
+
+import math
+
+from hypersweep._integrations.lightning import pl
+from hypersweep._trial.assignment import Assignment
+
+
+def steps_are_validations(trainer: pl.Trainer, assignment: Assignment) -> bool:
+    """A step is an epoch, unless the run validates within epochs and `maxSteps` cannot be meant to count them."""
+    batches, interval = trainer.num_training_batches, trainer.val_check_batch
+    if not trainer.enable_validation or (interval is not None and interval >= batches):
+        return False
+    epochs = math.inf if trainer.max_epochs in (None, -1) else float(trainer.max_epochs or 0)
+    length = epochs * batches
+    if trainer.max_steps != -1:
+        length = min(length, trainer.max_steps * trainer.accumulate_grad_batches)
+        epochs = min(epochs, max(math.ceil(length / batches), 1))
+    # All trials must count alike, also when only some of them have a single epoch.
+    if epochs == 1 and not any("epoch" in name.lower() for name in assignment.params):
+        return assignment.max_steps != 1
+    if assignment.max_steps is None or interval is None or math.isinf(length) or assignment.max_steps <= epochs:
+        return False
+    restarts_each_epoch = trainer.check_val_every_n_epoch is not None and math.isfinite(batches)
+    validations = length // batches * (batches // interval) if restarts_each_epoch else length // interval
+    return assignment.max_steps >= validations

@@ -1,0 +1,132 @@
+"""Saves a run, and resumes it with all that the Trainer's own checkpoint forgets."""
+
+from __future__ import annotations
+
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers.trainer_callback import ExportableState
+
+from hypersweep._elastic import generators
+from hypersweep._integrations.attributes import Attributes, packed, unpacked
+from hypersweep._integrations.wrapping import Wrappers
+from hypersweep._trial.checkpoint import MANIFEST
+from hypersweep._trial.session import Session
+
+RANKS = "ranks.pt"
+BEST = "best-checkpoint"
+
+_TRAINER_COUNTERS = ("_total_loss_scalar", "_globalstep_last_logged", "_initial_global_step")
+_NOT_THE_MODEL = shutil.ignore_patterns("optimizer.pt", "rng_state*.pth", RANKS, BEST, MANIFEST)
+
+
+class Checkpoint:
+    def __init__(self, session: Session, trainer: Any, wrappers: Wrappers) -> None:
+        self.was_over = False
+        """Whether training had ended when the checkpoint was taken."""
+        self._session, self._trainer, self._wrappers = session, trainer, wrappers
+        self._cuda = trainer.args.device.type == "cuda"
+        self._attributes = Attributes({})
+        self._random: dict[str, Any] | None = None
+        self._folder = session.attach(self._save, resizable=None, every_rank=True)
+        if self._folder is not None:
+            wrappers.wrap(trainer, "train", self._resume)
+
+    def begin(self, *, shared: bool) -> None:
+        """Called when the Trainer has loaded its own state."""
+        trainer, folder, rank = self._trainer, self._folder, self._trainer.args.process_index
+        own = [each for each in trainer.callback_handler.callbacks if not _is_built_in(each)]
+        self._attributes = Attributes({f"{type(each).__qualname__}.{number}": each for number, each in enumerate(own)})
+        if folder is None:
+            return
+        self._restore_callbacks()
+        self._bring_back_best(folder)
+        if not (folder / RANKS).exists():  # Release 0.1.0 saved only the Trainer's own files.
+            return
+        ranks = [unpacked(each, trainer.args.device) for each in torch.load(folder / RANKS, weights_only=False)]
+        state = ranks[rank % len(ranks)]
+        vars(trainer).update(state["counters"])
+        trainer._tr_loss += sum(each["loss"] for each in ranks) / len(ranks)
+        self._attributes.restore(state["attributes"], trainer.args.device)
+        self._session.note(state["logged"])
+        self.was_over = state["is_over"]
+        # The Trainer looks for a file of the same size, and reads it only after it has collated the first batches.
+        self._random = state["random"] if rank < len(ranks) else None
+        self._wrappers.replace(trainer, "_load_rng_state", lambda _: None if shared else self.restore_random())
+
+    def restore_random(self) -> None:
+        if self._random is not None:
+            generators.reinstate(self._random, cuda=self._cuda)
+        self._random = None
+
+    def _resume(self, train: Callable[..., Any], resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        return train(resume_from_checkpoint if self._session.finished else str(self._folder), *args, **kwargs)
+
+    def _save(self, folder: Path) -> None:
+        trainer, state, path = self._trainer, self._trainer.state, str(folder)
+        own = {
+            "random": generators.capture(cuda=self._cuda),
+            "attributes": self._attributes.state(),
+            "counters": {name: getattr(trainer, name) for name in _TRAINER_COUNTERS},
+            "loss": trainer._tr_loss.item(),
+            "logged": self._session.metrics,
+            "is_over": bool(trainer.control.should_training_stop),
+        }
+        ranks = self._session.begin().gather(packed(own))
+        if not trainer.is_world_process_zero():
+            return
+        # The files of a checkpoint-N folder, but with no barrier, rotation or push to the Hub.
+        trainer.save_model(path, _internal_call=True)
+        trainer._save_optimizer_and_scheduler(path)
+        trainer._save_scaler(path)
+        trainer._save_rng_state(path)
+        for name, callbacks in self._stateful_callbacks().items():
+            states = [each.state() for each in callbacks]
+            state.stateful_callbacks[name] = states if len(states) > 1 else states[0]
+        state.save_to_json(str(folder / "trainer_state.json"))
+        torch.save(ranks, folder / RANKS)
+        best = state.best_model_checkpoint
+        if best is not None and Path(best).is_dir() and not self._is_best():
+            shutil.copytree(best, folder / BEST, ignore=_NOT_THE_MODEL)
+
+    def _is_best(self) -> bool:
+        state = self._trainer.state
+        return Path(state.best_model_checkpoint or "").name == f"checkpoint-{state.global_step}"
+
+    def _bring_back_best(self, folder: Path) -> None:
+        """`load_best_model_at_end` reads the output folder, which a new pod does not have."""
+        trainer = self._trainer
+        # The Trainer has dropped the path if the folder is gone.
+        best = type(trainer.state).load_from_json(str(folder / "trainer_state.json")).best_model_checkpoint
+        if best is None:
+            return
+        target = Path(trainer.args.output_dir, Path(best).name)
+        source = folder if target.name == f"checkpoint-{trainer.state.global_step}" else folder / BEST
+        if source.is_dir():
+            if trainer.args.should_save:
+                shutil.copytree(source, target, ignore=_NOT_THE_MODEL, dirs_exist_ok=True)
+            trainer.state.best_model_checkpoint = str(target)
+            self._session.begin().highest(0)  # No rank may look for it before it is there.
+
+    def _restore_callbacks(self) -> None:
+        """The Trainer does this only if asked to, and then replaces the objects that the script holds."""
+        for name, callbacks in self._stateful_callbacks().items():
+            saved = self._trainer.state.stateful_callbacks.setdefault(name, {})
+            for callback, state in zip(callbacks, saved if isinstance(saved, list) else [saved]):
+                for attribute, value in state.get("attributes", {}).items():
+                    setattr(callback, attribute, value)
+
+    def _stateful_callbacks(self) -> dict[str, list[Any]]:
+        found = defaultdict(list)
+        for callback in self._trainer.callback_handler.callbacks:
+            if isinstance(callback, ExportableState):
+                found[type(callback).__name__].append(callback)
+        return found
+
+
+def _is_built_in(callback: object) -> bool:
+    return type(callback).__module__.startswith(("transformers.", "hypersweep."))

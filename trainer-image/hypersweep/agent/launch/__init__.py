@@ -1,0 +1,1 @@
+"""Builds an attempt's command and variables, starts its processes, and ends them."""

@@ -1,0 +1,94 @@
+"""An attempt's reports on their way to the operator."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from itertools import islice
+from typing import Any
+
+from hypersweep.agent.protocol.orders import Settings
+from hypersweep.agent.protocol.outbox import Outbox
+
+_METRICS = 256
+_NAME_LENGTH = 256
+_HELD = 2048
+
+
+class Reports:
+    """Keeps reports within the protocol's limits, and behind `until`.
+
+    A script that only prints cannot be made to wait for a verdict, so its later reports wait in its place.
+    """
+
+    def __init__(self, attempt: int, settings: Settings, outbox: Outbox) -> None:
+        self.last: dict[str, Any] | None = None
+        self._attempt = attempt
+        self._settings = settings
+        self._outbox = outbox
+        self._step = 0
+        self._peak: dict[str, Any] | None = None
+        self._peak_metrics: dict[str, float | None] = {}
+        self._held: deque[dict[str, Any]] = deque()
+
+    @property
+    def holding(self) -> bool:
+        """Whether any report awaits the verdict on an earlier one."""
+        return bool(self._held)
+
+    def awaits_verdict(self, until: int | None) -> bool:
+        """Whether the last report was at a step that the script may not pass yet."""
+        return until is not None and self.last is not None and self.last["step"] >= until
+
+    def hold(self, report: dict[str, Any]) -> None:
+        """Queues a report for `release`."""
+        if len(self._held) >= _HELD:
+            self._held = deque(islice(self._held, 1, None, 2))
+        self._held.append(self._spanning(report))
+
+    def release(self, until: int | None) -> None:
+        """Sends held reports, up to the first that needs a verdict."""
+        while self._held and not self.awaits_verdict(until):
+            self._send(self._held.popleft(), until)
+
+    def drop_held(self) -> None:
+        """Forgets what the script did after the step at which it was stopped."""
+        self._held.clear()
+
+    def send(self, report: dict[str, Any], until: int | None) -> None:
+        """Sends a report that holds the objective."""
+        self._send(self._spanning(report), until)
+
+    def pass_step(self, step: int) -> None:
+        """The script has restored this step, or reported it without the objective."""
+        self._step = max(self._step, step)
+
+    def _spanning(self, report: dict[str, Any]) -> dict[str, Any]:
+        steps, self._step = max(1, report["step"] - self._step), report["step"]
+        return {"steps": steps, **report}
+
+    def _send(self, report: dict[str, Any], until: int | None) -> None:
+        step, objective = report["step"], self._settings.metric
+        named = {objective: report["metrics"][objective], **report["metrics"]}
+        metrics = {
+            name: value if value is not None and math.isfinite(value) else None
+            for name, value in islice((each for each in named.items() if len(each[0]) <= _NAME_LENGTH), _METRICS)
+        }
+        value, sign = metrics[objective], 1 if self._settings.maximize else -1
+        if value is not None and (self._peak is None or sign * value > sign * self._peak["value"]):
+            self._peak, self._peak_metrics = {"step": step, "value": value}, metrics
+        peak = self._peak
+        if peak is not None and peak["step"] < step and len(self._peak_metrics) > 1:
+            peak = {**peak, "metrics": self._peak_metrics}
+        self.last = {
+            "partial": False,
+            "final": False,
+            "checkpoint": None,
+            **report,
+            "kind": "report",
+            "attempt": self._attempt,
+            "metrics": metrics,
+            "peak": peak,
+        }
+        awaited = self.last["final"] or (until is not None and step >= until)
+        self._outbox.put(self.last, vital=bool(awaited or self.last["checkpoint"]), can_wait=not awaited)

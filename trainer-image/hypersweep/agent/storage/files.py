@@ -1,0 +1,155 @@
+"""The agent's work in the sweep's storage, which is kept off the training path: logs, uploads and pruning."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import queue
+import threading
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Callable
+
+from hypersweep.agent.loop import Loop
+
+if TYPE_CHECKING:
+    from hypersweep._trial.storage import Storage
+
+_LOG_HEAD_BYTES = 8 * 2**20
+_LOG_TAIL_BYTES = 2**20
+_UPLOAD_SECONDS = 30.0
+_Then = Callable[["str | None"], None]
+
+
+class Files:
+    """Runs one chore at a time in a thread. A chore that fails is told of, and harms no attempt."""
+
+    def __init__(self, root: str | None, loop: Loop, say: Callable[[str], None]) -> None:
+        self.root = root
+        self.failed = False
+        self._loop = loop
+        self._say = say
+        self._chores: queue.SimpleQueue[tuple[str, Callable[[Storage], None], _Then | None]] = queue.SimpleQueue()
+        self._pending = 0
+        self._pruned: set[str] = set()
+        threading.Thread(target=self._work, daemon=True).start()
+
+    @property
+    def idle(self) -> bool:
+        """Whether every chore is done."""
+        return not self._pending
+
+    def local_path(self, name: str) -> str | None:
+        """Where a name is on this machine, if the storage is a folder. Loads no object store's driver."""
+        if self.root is None or "://" in self.root:
+            return None
+        return os.path.abspath(os.path.join(self.root, name))
+
+    def upload(self, path: str, name: str) -> None:
+        """Copies a file to the storage, as it is when its turn comes."""
+        from pathlib import Path
+
+        self.add(f"upload {name}", lambda storage: storage.upload(Path(path), name))
+
+    def discard(self, path: str) -> None:
+        """Deletes a local file once it has been uploaded."""
+        self.add(f"delete {path}", lambda _: os.unlink(path))
+
+    def prune(self, names: Collection[str]) -> None:
+        """Deletes checkpoints. Orders repeat, so those of the orders before are skipped."""
+        for name in names:
+            if name not in self._pruned:
+                self.add(f"delete {name}", functools.partial(_remove, [name]))
+        self._pruned = set(names)
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """Deletes all of the sweep's other checkpoints."""
+        self.failed = False
+        kept = set(names)
+
+        def prune(storage: Storage) -> None:
+            _remove([name for name in storage.checkpoints() if name not in kept], storage)
+
+        self.add("prune checkpoints", prune)
+
+    def add(self, purpose: str, chore: Callable[[Storage], None], then: _Then | None = None) -> None:
+        """Queues a chore. `then` is called on the loop, with what went wrong or with None."""
+        if self.root is not None:
+            self._pending += 1
+            self._chores.put((purpose, chore, then))
+
+    def _work(self) -> None:
+        storage = None
+        while True:
+            purpose, chore, then = self._chores.get()
+            trouble = None
+            try:
+                from hypersweep._trial.storage import open_storage
+
+                storage = storage or open_storage(self.root or "")
+                chore(storage)
+            except Exception as error:  # Each store's driver has errors of its own.
+                trouble = f"could not {purpose} in {self.root}: {error}"
+            self._loop.post(functools.partial(self._done, trouble, then))
+
+    def _done(self, trouble: str | None, then: _Then | None) -> None:
+        self._pending -= 1
+        if trouble:
+            self.failed = True
+            self._say(trouble)
+        if then:
+            then(trouble)
+
+
+def _remove(names: Iterable[str], storage: Storage) -> None:
+    for name in names:
+        storage.remove(name)
+
+
+class Log:
+    """An attempt's output in storage: its beginning as it comes, and its end when the attempt is over."""
+
+    def __init__(self, loop: Loop, files: Files, name: str, spool: str) -> None:
+        self._loop = loop
+        self._files = files
+        self._name = name
+        self._path = files.local_path(name) or spool
+        self._spooled = self._path == spool
+        self._opened = False
+        self._size = 0
+        self._tail = bytearray()
+
+    def write(self, chunk: bytes) -> None:
+        """Never fails: a full disk costs the log, not the trial."""
+        if self._files.root is None:
+            return
+        room = max(0, _LOG_HEAD_BYTES - self._size)
+        self._size += len(chunk)
+        self._tail += chunk[room:]
+        del self._tail[:-_LOG_TAIL_BYTES]
+        if room:
+            self._append(chunk[:room])
+            if self._spooled:
+                self._loop.after(_UPLOAD_SECONDS, self._upload)
+
+    def close(self) -> None:
+        """Writes what was held back."""
+        if self._tail:
+            skipped = self._size - _LOG_HEAD_BYTES - len(self._tail)
+            self._append((b"\n[hypersweep: %d bytes left out]\n" % skipped if skipped else b"") + self._tail)
+        self._loop.cancel(self._upload)
+        if self._spooled and self._opened:
+            self._upload()
+            self._files.discard(self._path)
+
+    def _append(self, chunk: bytes) -> None:
+        with contextlib.suppress(OSError):
+            if not self._opened:
+                os.makedirs(os.path.dirname(self._path), exist_ok=True)
+            # Closing each time is what shows the text to other clients of a network file system.
+            with open(self._path, "ab") as file:
+                self._opened = True
+                file.write(chunk)
+
+    def _upload(self) -> None:
+        self._files.upload(self._path, self._name)
