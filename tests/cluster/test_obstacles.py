@@ -50,7 +50,8 @@ def test_each_failure_shows_its_own_cause_and_an_edit_mends_it(namespace):
 
 def test_quota_below_the_pool_slows_a_sweep_and_fails_nothing(namespace):
     namespace.kubectl("create", "quota", "gpus", f"--hard=requests.{GPU}=0")
-    manifest = manifests.sweep(SCORES, budget={"trials": 4}, resources={"total": 3}, failures={"retries": 0})
+    command = manifests.python("import sys; print('score =', sys.argv[1])", "${params.x}")
+    manifest = manifests.sweep(command, budget={"trials": 4}, resources={"total": 3}, failures={"retries": 0})
     sweep = namespace.start(manifest)
     assert "quota" in sweep.shows("Blocked", "WaitingForQuota")
     assert sweep.status()["resources"]["spentHours"] == 0
