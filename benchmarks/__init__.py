@@ -1,1 +1,1 @@
-"""Measures quality, overhead and scale. docs/benchmarks.md has the commands and the results."""
+"""Measures quality, overhead and scale. docs/reference/benchmarks.md has the commands and the results."""

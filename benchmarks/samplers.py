@@ -1,4 +1,4 @@
-"""How well and how fast the samplers search. docs/search.md gives the figures and the method.
+"""How well and how fast the samplers search. docs/concepts/search.md gives the figures and the method.
 
 python -m benchmarks.samplers quality
 python -m benchmarks.samplers speed

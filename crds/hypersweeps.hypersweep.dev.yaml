@@ -746,7 +746,7 @@ spec:
                 description: Standard conditions, for kubectl wait and for finding out why a sweep waits.
                 type: array
                 items:
-                  description: One aspect of the sweep's state. docs/troubleshooting.md explains each reason.
+                  description: One aspect of the sweep's state. docs/tasks/troubleshooting.md explains each reason.
                   type: object
                   required:
                   - type

@@ -15,4 +15,4 @@ def require(name):
         return path
     if os.environ.get("HYPERSWEEP_REQUIRE_PROGRAMS"):
         pytest.fail(f"{name} is not installed, and HYPERSWEEP_REQUIRE_PROGRAMS is set.")
-    pytest.skip(f"NOT RUN: it needs {name} on PATH (see docs/development.md).")
+    pytest.skip(f"NOT RUN: it needs {name} on PATH (see docs/tasks/development.md).")

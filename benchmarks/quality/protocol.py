@@ -1,4 +1,4 @@
-"""One sweep of the benchmark, and its regret. docs/benchmarks.md gives the protocol."""
+"""One sweep of the benchmark, and its regret. docs/reference/benchmarks.md gives the protocol."""
 
 import zlib
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The real operator under load, against a real API server and etcd. docs/benchmarks.md has the method.
+"""The real operator under load, against a real API server and etcd. docs/reference/benchmarks.md has the method.
 
 It needs Linux, and etcd, kube-apiserver, helm and openssl on the PATH or in --programs. Everything runs in network
 and process namespaces of its own, so no other cluster is touched and nothing outlives it.

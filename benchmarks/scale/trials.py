@@ -1,4 +1,4 @@
-"""A stand-in for the agent and its script. It speaks docs/protocol.md, and sleeps where a trial would train."""
+"""A stand-in for the agent and its script. It speaks the trial protocol, and sleeps where a trial would train."""
 
 import asyncio
 import contextlib

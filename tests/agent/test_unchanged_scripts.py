@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-GUIDE = (Path(__file__).parents[2] / "docs/scripts.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/tasks/scripts.md").read_text()
 HYPERSWEEP = Path(sys.executable).with_name("hypersweep")
 
 # Only a good trial ever ends by itself, so the sweep ends only if the rest are stopped while their output is buffered.

@@ -6,7 +6,7 @@ from tests.cluster.cluster import CHART, OPERATOR_IMAGE, SYSTEM
 
 @pytest.mark.slow
 def test_admin_of_one_namespace_installs_runs_and_uninstalls_an_operator(cluster, namespace):
-    """The steps of docs/install.md."""
+    """The steps of docs/getting-started/install.md."""
     release = ["hypersweep", CHART, "-n", namespace.name]
     as_admin = "--kube-as-user=team-admin"
     repository, tag = OPERATOR_IMAGE.split(":")

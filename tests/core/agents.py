@@ -1,4 +1,4 @@
-"""Agents and the scripts that they run, as docs/protocol.md describes them."""
+"""Agents and the scripts that they run, as docs/reference/protocol.md describes them."""
 
 import math
 import random

@@ -12,7 +12,7 @@ from tests.api.cases import TYPED
 from tests.api.damage import damaged
 from tests.importers.sources import imported, katib, pod, replicated, settings, trainer, wandb
 
-GUIDE = (Path(__file__).parents[2] / "docs/migrating.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/getting-started/migrating.md").read_text()
 KATIB, FROM_KATIB, WANDB, FROM_WANDB, FROM_RAY = re.findall(r"```yaml\n(.*?)```", GUIDE, re.DOTALL)
 WANDB_SCRIPT, RAY_SCRIPT = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
 RICH = [

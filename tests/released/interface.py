@@ -145,7 +145,8 @@ PARTS = {
 
 def documented(root, release, work):
     """Every part's lines. A trial inherits the whole shell, so only the variables that the docs name are kept."""
-    pages = (root / "docs" / f"{name}.md" for name in ("scripts", "manifest", "trial-api", "pytorch", "frameworks"))
+    names = ("scripts", "arguments", "processes", "manifest", "trial-api", "pytorch", "frameworks")
+    pages = (page for name in names for page in (root / "docs").rglob(f"{name}.md"))
     named = set(re.findall(r"`([A-Z_]+)`", "".join(page.read_text() for page in pages)))
     named -= {"PYTHONHASHSEED", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}
     for name, part in PARTS.items():

@@ -33,7 +33,7 @@ def sweep(manifest, folder, cwd):
 
 
 def write_samples(guide, folder):
-    for name, text in re.findall(r'```\w+ title="(.+?)"\n(.*?)```', (ROOT / "docs" / guide).read_text(), re.S):
+    for name, text in re.findall(r'```\w+ title="(.+?)"\n(.*?)```', (ROOT / "docs/tasks" / guide).read_text(), re.S):
         (folder / name).write_text(text)
 
 

@@ -1,4 +1,4 @@
-"""The largest inputs that are accepted. docs/manifest.md states them for users."""
+"""The largest inputs that are accepted. docs/reference/manifest.md states them for users."""
 
 FILE_BYTES = 2 * 1024 * 1024
 FILE_VALUES = 200_000

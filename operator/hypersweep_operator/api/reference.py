@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from hypersweep_operator.api.changes import EDITABLE
 from hypersweep_operator.api.schema import Schema, section_schema
 
-REFERENCE = "docs/manifest.md"
+REFERENCE = "docs/reference/manifest.md"
 _TABLE = re.compile(r"(<!-- fields: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _KINDS = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "mapping"}
 

@@ -10,7 +10,7 @@ PhaseName = Literal["Pending", "Running", "Suspended", "Succeeded", "Failed"]
 
 
 class Condition(Model):
-    """One aspect of the sweep's state. docs/troubleshooting.md explains each reason."""
+    """One aspect of the sweep's state. docs/tasks/troubleshooting.md explains each reason."""
 
     type: str
     """Complete and Failed end the sweep; the others explain what it is doing."""

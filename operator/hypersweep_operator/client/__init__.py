@@ -1,4 +1,4 @@
-"""Submit a sweep, wait for it and read its results. Only the names here are public; see docs/commands.md."""
+"""Submit a sweep, wait for it and read its results. Only the names here are public; see docs/reference/commands.md."""
 
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.client.sweep import Sweep, list_sweeps, open_sweep, submit

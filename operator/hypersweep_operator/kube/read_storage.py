@@ -52,7 +52,7 @@ async def read_storage(api: Api, body: Json, wanted: Sequence[str], into: Path, 
 
 
 async def decode(lines: AsyncIterator[bytes], archive: IO[bytes]) -> None:
-    """The output of `read-storage`, which docs/protocol.md describes."""
+    """The output of `read-storage`, which docs/reference/protocol.md describes."""
     digest, begun = hashlib.sha256(), False
     async for line in lines:
         word, _, rest = line.partition(b" ")

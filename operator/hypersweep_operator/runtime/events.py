@@ -1,4 +1,4 @@
-"""The events that agents send, checked and turned into observations. docs/protocol.md describes them."""
+"""The events that agents send, checked and turned into observations. docs/reference/protocol.md describes them."""
 
 import math
 import re

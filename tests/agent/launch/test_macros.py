@@ -32,7 +32,7 @@ def test_lists_of_arguments_keep_their_types(macro, expected):
 
 
 def test_the_guides_table_of_macros_is_true():
-    guide = (Path(__file__).parents[3] / "docs/arguments.md").read_text()
+    guide = (Path(__file__).parents[3] / "docs/tasks/arguments.md").read_text()
     rows = re.findall(r"^\| `(\$\S+)` \| `([^`]+)` \|$", guide, re.MULTILINE)
     params = {"amp": True, "clip": None, "ema": False, "lr": 0.01, "sizes": [64, 32]}
     assert len(rows) == 9

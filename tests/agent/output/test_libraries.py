@@ -1,4 +1,4 @@
-"""Output that the libraries themselves printed, on tiny synthetic data. `docs/output.md` names their versions."""
+"""Output that the libraries themselves printed, on tiny synthetic data. `docs/tasks/output.md` names their versions."""
 
 from pathlib import Path
 

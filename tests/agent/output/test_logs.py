@@ -246,7 +246,7 @@ def test_a_named_counter_that_appears_late_may_start_again():
 
 
 def test_the_guides_formats_are_read_as_it_says():
-    guide = (Path(__file__).parents[3] / "docs/output.md").read_text()
+    guide = (Path(__file__).parents[3] / "docs/tasks/output.md").read_text()
     formats = re.findall(r"^\| `(.+)` \| `(.+)` \| (\d+) \| ([\d.]+) \|$", guide, re.MULTILINE)
     assert len(formats) == 11
     for line, metric, step, value in formats:

@@ -43,5 +43,5 @@ def test_condition_keeps_its_time_and_is_announced_once():
 
 
 def test_every_obstacle_is_explained_in_the_docs():
-    page = (Path(__file__).parents[3] / "docs/troubleshooting.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/tasks/troubleshooting.md").read_text()
     assert [reason for reason in pending_reasons.BY_URGENCY if f"`{reason}`" not in page] == []

@@ -1,1 +1,1 @@
-"""The agent: a worker's first process, which runs attempts on the operator's orders. See docs/protocol.md."""
+"""The agent: a worker's first process, which runs attempts on the operator's orders. See docs/reference/protocol.md."""

@@ -33,7 +33,7 @@ class WantedWorker:
 
 @dataclass(frozen=True, slots=True)
 class AttemptOrders:
-    """docs/protocol.md explains the fields."""
+    """docs/reference/protocol.md explains the fields."""
 
     id: int
     trial: int

@@ -1,4 +1,4 @@
-"""A sweep's status with its conditions. docs/troubleshooting.md explains each."""
+"""A sweep's status with its conditions. docs/tasks/troubleshooting.md explains each."""
 
 import json
 from collections.abc import Iterator

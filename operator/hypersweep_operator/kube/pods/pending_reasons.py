@@ -1,4 +1,4 @@
-"""Why a pod does not start, in words that say what to do. docs/troubleshooting.md lists the reasons."""
+"""Why a pod does not start, in words that say what to do. docs/tasks/troubleshooting.md lists the reasons."""
 
 from collections.abc import Mapping
 

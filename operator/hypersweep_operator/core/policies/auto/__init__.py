@@ -1,1 +1,1 @@
-"""What the `auto` scheduler and allocator work from: forecasts, and a plan for the pool. See docs/auto.md."""
+"""What the `auto` scheduler and allocator work from: forecasts, and a plan for the pool. See docs/concepts/auto.md."""
