@@ -48,7 +48,7 @@ class MetricsAccess:
         return HTTPStatus.FORBIDDEN, _REFUSED_SECONDS
 
     async def _has(self, user: Json, right: Json) -> bool:
-        subject = {field: user[field] for field in ("uid", "groups", "extra") if field in user}
-        spec = {"user": user["username"], **subject, **right}
+        subject: Json = {field: user[field] for field in ("uid", "groups", "extra") if field in user}
+        spec: Json = {"user": user["username"], **subject, **right}
         body = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
         return bool((await self._api.call("POST", names.path("subjectaccessreviews"), body))["status"]["allowed"])

@@ -54,7 +54,8 @@ def folder_mount(volume: str, folder: str) -> Json:
 
 def setup_container(setup: FolderSetup, trainer: Json, python: str, volume: str, folder: str) -> Json:
     """It has the trainer's image, which is on the node already, but runs no code of the user's and gets no Secret."""
-    container = {field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer}
+    copied = ("image", "imagePullPolicy", "securityContext")
+    container: Json = {field: trainer[field] for field in copied if field in trainer}
     mount = folder_mount(volume, folder)
     container["command"] = [python, "-I", "-S", "-c", _SCRIPTS[setup], mount["mountPath"]]
     container["env"] = [each for each in trainer.get("env", ()) if each["name"] == "PATH"]
