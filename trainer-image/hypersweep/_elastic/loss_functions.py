@@ -56,13 +56,14 @@ def _reduction(options: dict[str, Any]) -> str:
 
 def _count(name: str, reduction: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> torch.Tensor | int:
     """What the mean divides by, or a number that is proportional to it."""
-    output, weight = arguments[0], options.get("weight")
+    output = arguments[0]
+    weight: torch.Tensor | None = options.get("weight")
     if name in ("cross_entropy", "nll_loss") and not arguments[1].is_floating_point():
-        labels = arguments[1]
-        counted = labels != options["ignore_index"]
+        labels: torch.Tensor = arguments[1]
+        counted: torch.Tensor = labels != options["ignore_index"]
         return counted.sum() if weight is None else (weight.detach()[labels.long() * counted] * counted).sum()
     if name in ("mse_loss", "l1_loss") and weight is not None:
-        return weight.detach().sum()  # type: ignore[no-any-return]
+        return weight.detach().sum()
     if name == "ctc_loss":
         return len(arguments[2]) if output.dim() == 3 else 1
     return len(output) if reduction == "batchmean" else int(output.numel())

@@ -124,7 +124,7 @@ def _exchange(leaves: list[Total | Factor], share: Share, device: torch.device) 
 
 
 def _whole_total(leaf: Total, pairs: torch.Tensor, share: Share) -> torch.Tensor:
-    value, count = pairs.sum(0).tolist()
+    value, count = map(float, pairs.sum(0))
     # Undoes the weight that the rank's gradients will get, and DDP's division by the number of ranks.
     slope = share.ranks / (share.weight or 1)
     if leaf.count is not None:

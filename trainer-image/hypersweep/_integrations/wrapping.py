@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 
-class Wrappers(contextlib.ExitStack):  # type: ignore[type-arg]  # Python 3.9's has no parameter.
+class Wrappers(contextlib.ExitStack):
     """Changes single objects, never their classes. `close` undoes the changes, latest first."""
 
     def replace(self, owner: object, name: str, value: Any) -> None:

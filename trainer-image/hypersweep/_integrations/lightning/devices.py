@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import linecache
 import re
 import traceback
@@ -17,7 +18,7 @@ _LIBRARIES = {"hypersweep", "lightning", "lightning_fabric", "pytorch_lightning"
 
 def record_devices_argument() -> None:
     """Makes each Trainer keep its `devices`. Lightning replaces "auto" by a count, which looks like a fixed one."""
-    connector: Any = pl.trainer.connectors.accelerator_connector._AcceleratorConnector
+    connector = importlib.import_module(f"{pl.__name__}.trainer.connectors.accelerator_connector")._AcceleratorConnector
     original = connector.__init__
 
     @functools.wraps(original)

@@ -37,8 +37,8 @@ class Batches:
     def __init__(self, session: Session, trainer: Any, wrappers: Wrappers) -> None:
         self._session, self._trainer = session, trainer
         args = trainer.args
-        self._rank, self._ranks = args.process_index, args.world_size
-        self._micro, passes = args.per_device_train_batch_size, args.gradient_accumulation_steps
+        self._rank, self._ranks = int(args.process_index), int(args.world_size)
+        self._micro, passes = int(args.per_device_train_batch_size), args.gradient_accumulation_steps
         self._splits = self._ranks == 1 or self._should_split(passes)
         # Before the accumulation changes, because a sampler that groups by length reads it.
         loader, sampler = trainer.get_train_dataloader(), trainer._get_train_sampler()
