@@ -44,9 +44,9 @@ class Value(NamedTuple):
     number: Number
     entry: Entry
     kind: Kind
-    count: Count | None
+    clock: Count | None
     from_zero: bool
-    """Whether lines without the objective have shown that `count` starts at 0."""
+    """Whether lines without the objective have shown that `clock` starts at 0."""
     progress: Count | None
     """Set if it is the value of a batch, or of the batches so far."""
     complete: bool

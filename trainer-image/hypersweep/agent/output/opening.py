@@ -22,15 +22,15 @@ class Opening:
         if twin is None and not _is_plainly_a_step(value):
             self._candidates = [*earlier[-_MOST_CANDIDATES:], value]
             return []
-        if twin is not None and value.count and value.count.unit == Unit.ROUND and earlier[twin].count == value.count:
+        if twin is not None and value.clock and value.clock.unit == Unit.ROUND and earlier[twin].clock == value.clock:
             # A number that stands still is no clock: it may be a rank or a process id.
-            return [each._replace(count=None) for each in (earlier[twin], value)]
+            return [each._replace(clock=None) for each in (earlier[twin], value)]
         kept = [
             each
             for index, each in enumerate(earlier)
             if _leads_to(each, value)
             and (each.kind == value.kind or not (each.kind.of_other_model or each.is_best))
-            and (each.count is not None or (twin is not None and index >= twin))
+            and (each.clock is not None or (twin is not None and index >= twin))
         ]
         return _highest([*kept, value])
 
@@ -41,7 +41,7 @@ class Opening:
 
 
 def _is_plainly_a_step(value: Value) -> bool:
-    count = value.count
+    count = value.clock
     if count is None or count.unit == Unit.ROUND or value.kind.of_other_model or value.is_best:
         return False
     if count.unit == Unit.STEP and count.number == 0:
@@ -52,7 +52,7 @@ def _is_plainly_a_step(value: Value) -> bool:
 
 
 def _leads_to(earlier: Value, value: Value) -> bool:
-    before, count = earlier.count, value.count
+    before, count = earlier.clock, value.clock
     if before is None or count is None:
         return before is count
     # Steps 0, 1, 2 count from 0. In steps 0, 100, 200 the first is an evaluation before training.

@@ -78,7 +78,7 @@ class Reader:
         """Whether the script seems to have done its last step. It may still evaluate, save, or start another run."""
         last, epoch = self._series.last, self._context.epoch
         if last is None or (
-            epoch and last.count and last.count.unit == Unit.EPOCH and epoch.number < last.count.number
+            epoch and last.clock and last.clock.unit == Unit.EPOCH and epoch.number < last.clock.number
         ):
             return False
         return self._steps.at_end(last)
@@ -186,7 +186,7 @@ class Reader:
             self._missing.saw_printed(bare, context.epoch)
             return
         epoch = context.epoch
-        clock = last.count.unit if last and last.count else None
+        clock = last.clock.unit if last and last.clock else None
         values = context.values(entry, clock, settled=bool(self._steps.reported))
         if context.epoch != epoch:
             self._steps.forget_metrics()

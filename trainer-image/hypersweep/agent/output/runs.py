@@ -46,7 +46,7 @@ class Runs:
 
 
 def _total(value: Value) -> int | None:
-    return value.count.total if value.count else None
+    return value.clock.total if value.clock else None
 
 
 class Folds:

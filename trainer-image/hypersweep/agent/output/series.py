@@ -58,7 +58,7 @@ class Series:
         """A line without the objective has moved the clock."""
         self._epoch_began = True
         pending = self._steps.pending
-        if pending and pending.count and pending.count.unit == epoch.unit and not self._folds:
+        if pending and pending.clock and pending.clock.unit == epoch.unit and not self._folds:
             self._steps.report()
 
     def finish(self, *, completed: bool) -> None:
@@ -100,10 +100,10 @@ class Series:
             self._begin_folds(value, last)
         elif rank > last_rank or (value.kind != last.kind and _is_remark(value, last)):
             self._set_aside(value)
-        elif value.count is None or last.count is None or value.count.unit != last.count.unit:
+        elif value.clock is None or last.clock is None or value.clock.unit != last.clock.unit:
             self._follow_without_clock(value, last)
         else:
-            self._follow_clock(value, value.count, last, last.count)
+            self._follow_clock(value, value.clock, last, last.clock)
 
     def _follow_clock(self, value: Value, count: Count, last: Value, before: Count) -> None:
         ahead = math.ceil(count.number) - math.ceil(before.number)
@@ -128,7 +128,7 @@ class Series:
         return progress.number > validated.number
 
     def _follow_without_clock(self, value: Value, last: Value) -> None:
-        if last.count is not None or (
+        if last.clock is not None or (
             last.progress and not (value.progress and _begins_pass(value.progress, last.progress, last))
         ):
             self._within_step(value, last)
@@ -139,14 +139,14 @@ class Series:
 
     def _is_next_evaluation(self, value: Value, last: Value) -> bool:
         """Whether the model has been trained since the last evaluation in this epoch."""
-        if not value.held_out or value.kind != last.kind or value.count is None or value.count.unit != Unit.EPOCH:
+        if not value.held_out or value.kind != last.kind or value.clock is None or value.clock.unit != Unit.EPOCH:
             return False
         layout, step, before = value.entry.layout, value.entry.step, last.entry.step
         if layout.bar:
             return value.since.validation and self._steps.pending is None
         if value.entry.drawn_over or (layout.trains and _same(value, last)):
             return False
-        if value.count != last.count or (step and before and step.number > before.number and not value.progress):
+        if value.clock != last.clock or (step and before and step.number > before.number and not value.progress):
             return True
         if value.progress or _same(value, last):
             return value.progress is not None and (value.since.training or layout.trains)
@@ -164,12 +164,12 @@ class Series:
             elif aside.rank >= last.rank and not _is_remark(aside, None) and not self._repeats(aside, value):
                 raise doubts.two_kinds(self._objective, last, aside)
         self._asides = []
-        self._has_several = self._has_several or (value.count is not None and value.count == last.count)
+        self._has_several = self._has_several or (value.clock is not None and value.clock == last.clock)
         self._steps.begin(value)
         self._accept(value)
 
     def _within_step(self, value: Value, last: Value) -> None:
-        if last.progress is None and (_same(value, last) and value.kind == last.kind and value.count == last.count):
+        if last.progress is None and (_same(value, last) and value.kind == last.kind and value.clock == last.clock):
             return  # Each rank of a launcher may print the same line.
         if self._steps.pending is None or (value.kind != last.kind and (last.progress is None or value.held_out)):
             self._set_aside(value)
@@ -180,12 +180,12 @@ class Series:
 
     def _go_back(self, value: Value, count: Count, last: Value) -> None:
         assert self._runs is not None
-        first = self._runs.first.count
+        first = self._runs.first.clock
         from_start = count.number <= max(1, first.number if first else 1) or value.since.restart
         recalled = (
             value.kind.counter
             and not value.since.restart
-            and any(each.count == count and _same(each, value) for each in self._curve)
+            and any(each.clock == count and _same(each, value) for each in self._curve)
         )
         if recalled or (not from_start and not BEST.isdisjoint(value.since.words)):
             return
@@ -198,8 +198,8 @@ class Series:
             raise doubts.run_beyond_max_steps(self._steps.step, last, value)
         self._runs.restart(last, value)
         self._asides = []
-        goes_on = count.number > 1 and last.count is not None and count.number >= last.count.number - 1
-        goes_on = goes_on and count.total != (last.count and last.count.total)
+        goes_on = count.number > 1 and last.clock is not None and count.number >= last.clock.number - 1
+        goes_on = goes_on and count.total != (last.clock and last.clock.total)
         (self._steps.begin_run if from_start and not goes_on else self._steps.resume_run)(value)
         self._accept(value)
 
@@ -212,7 +212,7 @@ class Series:
         self._folds.take(value)
 
     def _accept(self, value: Value) -> None:
-        if value.since.validation or (self.last and value.count != self.last.count):
+        if value.since.validation or (self.last and value.clock != self.last.clock):
             self._validated = value.progress if value.since.validation and value.entry.layout.bar else None
         self.last = value
         self._curve.append(value)
@@ -245,7 +245,7 @@ class Series:
         assert self._runs is not None
         for other in self._outranked.values():
             # The only value of the highest rank came early, and the training went on without it.
-            if len(self._curve) == 1 and other.count and last.count and other.count.number > last.count.number + 1:
+            if len(self._curve) == 1 and other.clock and last.clock and other.clock.number > last.clock.number + 1:
                 raise doubts.two_kinds(self._objective, last, other)
         asides = [each for each in self._asides if not (each.is_best and self._repeats(each))]
         if self._by_last:
@@ -279,7 +279,7 @@ class Series:
 def _supersedes(value: Value, last: Value) -> bool:
     if _is_remark(value, None):
         return False
-    unit, before = (each.count.unit if each.count else 0 for each in (value, last))
+    unit, before = (each.clock.unit if each.clock else 0 for each in (value, last))
     return unit > before or (unit == before and value.rank > last.rank)
 
 
@@ -287,8 +287,8 @@ def _is_remark(value: Value, last: Value | None) -> bool:
     """Whether it is about the best model so far or another one. "Epoch 4, new best: ..." after epoch 3 is not."""
     if not (value.is_best or value.kind.of_other_model):
         return False
-    return not (last and last.count and value.count and value.kind.counter) or not (
-        0 < value.count.number - last.count.number <= (math.inf if value.is_best else 1)
+    return not (last and last.clock and value.clock and value.kind.counter) or not (
+        0 < value.clock.number - last.clock.number <= (math.inf if value.is_best else 1)
     )
 
 
@@ -299,7 +299,7 @@ def _begins_fold(value: Value, last: Value) -> bool:
     if fold.word == "fold":
         return True
     # A seed may change with each epoch.
-    goes_on = value.count and last.count and value.count.number > last.count.number
+    goes_on = value.clock and last.clock and value.clock.number > last.clock.number
     return before is not None and before.word == fold.word and not goes_on
 
 

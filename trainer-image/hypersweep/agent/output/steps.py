@@ -47,7 +47,7 @@ class Steps:
         """Whether the first value is waiting for a sign that it is the only one of its step."""
         value = self.pending
         # A batch's or a training value waits for the epoch's end, by which a validation value may have outranked it.
-        if value is None or value.count is None or value.progress or value.kind.phase == Phase.TRAINING:
+        if value is None or value.clock is None or value.progress or value.kind.phase == Phase.TRAINING:
             return False
         return self.is_whole
 
@@ -70,7 +70,7 @@ class Steps:
     def begin_run(self, value: Value) -> None:
         """The clock starts, or starts again. Steps go on from the last one."""
         self.report()
-        count = value.count
+        count = value.clock
         if count:
             self._offset = int(isinstance(count.number, int) and (count.number == 0 or value.from_zero))
             self._base = self.step
@@ -78,7 +78,7 @@ class Steps:
 
     def resume_run(self, value: Value) -> None:
         """The clock has been set back, but not to its start."""
-        self._base = self.step + 1 - self._offset - math.ceil(value.count.number if value.count else 0)
+        self._base = self.step + 1 - self._offset - math.ceil(value.clock.number if value.clock else 0)
         self.begin(value)
 
     def begin(self, value: Value) -> None:
@@ -88,10 +88,10 @@ class Steps:
             self._ending = self._ending if self._endings == 1 else None
             self._learned = True
         self.step += 1
-        if value.count:
-            if value.count.number % 1:
+        if value.clock:
+            if value.clock.number % 1:
                 self._offset = 0
-            self.step = max(self.step, self._base + math.ceil(value.count.number) + self._offset)
+            self.step = max(self.step, self._base + math.ceil(value.clock.number) + self._offset)
         self._expected = self._ending if self._learned else None
         self._metrics, self._ending, self._endings = {}, None, 0
         self.replace(value)
@@ -108,7 +108,7 @@ class Steps:
             self._ending, self._endings = None, 0
             return
         self._ending, self._endings = ending, self._endings + 1 if ending == self._ending else 1
-        if value.complete and (ending == self._expected or (self._learned and not value.count and not value.progress)):
+        if value.complete and (ending == self._expected or (self._learned and not value.clock and not value.progress)):
             self.report()
 
     def differs_later(self) -> None:
@@ -125,7 +125,7 @@ class Steps:
         if value is None:
             return
         report = self._as_report(value, value.number.value, self._metrics)
-        if value.count and value.count.total and (left := self._steps_left(value)) > 0:
+        if value.clock and value.clock.total and (left := self._steps_left(value)) > 0:
             report["total"] = self.step + left
         self._release()
         self.reported, self._withheld = self.step, report
@@ -152,11 +152,11 @@ class Steps:
     def at_end(self, last: Value) -> bool:
         """Whether the script has done all the steps that it announced, or all that the sweep wants."""
         whole = last.complete or (last.progress is not None and last.progress.number == last.progress.total)
-        announced = last.count is not None and last.count.total is not None and last.count.number >= last.count.total
+        announced = last.clock is not None and last.clock.total is not None and last.clock.number >= last.clock.total
         return whole and (announced or self._at_max_steps)
 
     def _steps_left(self, value: Value) -> int:
-        count = value.count
+        count = value.clock
         assert count is not None and count.total is not None
         # "Epoch 0/10" may have 10 epochs or 11, and "step 0/1000" ends at 1000.
         return count.total - math.ceil(count.number) - (self._offset if count.unit != Unit.STEP else 0)
