@@ -1,4 +1,4 @@
-"""The operator's fleet on the API server in memory, with the test as scheduler, kubelet and agent."""
+"""The operator's controller on the API server in memory, with the test as scheduler, kubelet and agent."""
 
 import asyncio
 import contextlib
@@ -26,10 +26,10 @@ class FakeCluster:
         self.metrics, free = Metrics(), Throttle(1e12)
         shared = Shared(self.api, self.api, f"{release}/pod", replace(CONTACT, **contact), free, free, self.metrics)
         async with asyncio.TaskGroup() as tasks:
-            self.fleet = Controller(shared, [], tasks)
-            await self.fleet.list_once()
+            self.controller = Controller(shared, [], tasks)
+            await self.controller.list_once()
             yield
-            self.fleet.close()
+            self.controller.close()
 
     def path(self, worker):
         return names.path("pods", SWEEP.namespace, SWEEP.child(worker))
@@ -46,12 +46,12 @@ class FakeCluster:
             "spec": {**pod["spec"], "nodeName": "node-1"},
             "status": {"phase": "Running", "containerStatuses": [ours], **status},
         }
-        self.fleet.saw_pod(self.api.store(self.path(worker), changed))
+        self.controller.saw_pod(self.api.store(self.path(worker), changed))
 
     async def runner(self, worker):
         """As its agent finds it."""
         pod = (await self.pod(worker))["metadata"]
-        return self.fleet.runner_for(SWEEP.uid, worker, Caller(pod["name"], pod["uid"]))
+        return self.controller.runner_for(SWEEP.uid, worker, Caller(pod["name"], pod["uid"]))
 
     async def train(self, worker, **container):
         await self.change(worker, container=container)
@@ -65,7 +65,7 @@ class FakeCluster:
     def edit(self, **sections):
         body = self.api.objects[SWEEP.path]
         metadata = {**body["metadata"], "generation": body["metadata"]["generation"] + 1}
-        self.fleet.saw_sweep(
+        self.controller.saw_sweep(
             self.api.store(SWEEP.path, {**body, "metadata": metadata, "spec": body["spec"] | sections})
         )
 

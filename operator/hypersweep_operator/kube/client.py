@@ -75,7 +75,9 @@ class Api:
         except Exception as error:  # The loader passes on whatever YAML, TLS or a login plugin raises.
             raise UserError(f"Cannot use the kubeconfig {files}: {' '.join(str(error).split())}") from None
 
-    def lane(self, *, timeout: float = _TIMEOUT, before_writing: Callable[[], Awaitable[None]] | None = None) -> Self:
+    def with_own_limit(
+        self, *, timeout: float = _TIMEOUT, before_writing: Callable[[], Awaitable[None]] | None = None
+    ) -> Self:
         """The same connections with a cap of its own, so that one kind of request never queues behind another."""
         lane = copy(self)
         lane._slots, lane._timeout, lane._before_writing = asyncio.Semaphore(_CONCURRENCY), timeout, before_writing

@@ -21,13 +21,13 @@ from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.manifest import parse_manifest
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.api.wording import plain
-from hypersweep_operator.core.model.records import Why
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Api, ApiError, Json
 from hypersweep_operator.kube.names import SweepRef
 from hypersweep_operator.kube.pods import pending_reasons
 from hypersweep_operator.kube.pods.builder import AGENT, interpreter
 from hypersweep_operator.kube.pods.calls import PodMaker
+from hypersweep_operator.kube.pods.pending_reasons import Pending, PendingReason
 
 _START_SECONDS = 600.0
 _PATIENCE_SECONDS = 60.0
@@ -93,18 +93,18 @@ async def _reader_pod(api: Api, sweep: SweepRef, spec: SweepSpec) -> AsyncIterat
     maker = PodMaker(api, sweep, "")
     while True:
         made = await maker.create(spec, lambda builder: builder.reader(f"read-{secrets.token_hex(3)}"))
-        if isinstance(made, Why):
-            if " cannot create resource " in made.detail:
+        if isinstance(made, Pending):
+            if made.lacks_rights:
                 raise ApiError(403, f"reading a sweep's storage needs a pod and a ConfigMap. {made.detail}")
             raise _no_pod(made)
         path = names.path("pods", sweep.namespace, made["metadata"]["name"])
         try:
-            obstacle = await _wait_until_running(api, path)
-            if obstacle is None:
+            pending = await _wait_until_running(api, path)
+            if pending is None:
                 yield made
                 return
-            if not maker.learn_from(obstacle, maker.hardening, maker.folder_setup):
-                raise _no_pod(obstacle)
+            if not maker.learn_from(pending, maker.hardening, maker.folder_setup):
+                raise _no_pod(pending)
         finally:
             with contextlib.suppress(ApiError):
                 await api.call(
@@ -112,7 +112,7 @@ async def _reader_pod(api: Api, sweep: SweepRef, spec: SweepSpec) -> AsyncIterat
                 )
 
 
-async def _wait_until_running(api: Api, path: str) -> Why | None:
+async def _wait_until_running(api: Api, path: str) -> Pending | None:
     began = time.monotonic()
     while True:
         pod = await api.get(path)
@@ -120,15 +120,15 @@ async def _wait_until_running(api: Api, path: str) -> Why | None:
         state: Json = next((each["state"] for each in status.get("containerStatuses", ()) if each["name"] == name), {})
         if "running" in state:
             return None
-        why = pending_reasons.of_pod(pod, {each["type"]: each for each in status.get("conditions", ())}, state)
+        pending = pending_reasons.of_pod(pod, {each["type"]: each for each in status.get("conditions", ())}, state)
         waited = time.monotonic() - began
-        if why is not None and (why.reason not in pending_reasons.WAITS or waited > _PATIENCE_SECONDS):
-            return why
+        if pending is not None and (not pending.is_temporary or waited > _PATIENCE_SECONDS):
+            return pending
         if "terminated" in state or status.get("phase") == "Failed" or waited > _START_SECONDS:
             text = status.get("message") or state.get("terminated", {}).get("message") or "It did not start."
-            return Why(pending_reasons.REFUSED, text)
+            return Pending(PendingReason.REFUSED, text)
         await asyncio.sleep(0.2)
 
 
-def _no_pod(why: Why) -> UserError:
-    return UserError(f"Cannot start a pod to read the sweep's storage. {plain(' '.join(why.detail.split()), 1000)}")
+def _no_pod(pending: Pending) -> UserError:
+    return UserError(f"Cannot start a pod to read the sweep's storage. {plain(' '.join(pending.detail.split()), 1000)}")

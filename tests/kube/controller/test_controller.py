@@ -8,6 +8,7 @@ from aiohttp import web
 from prometheus_client import generate_latest
 
 from hypersweep_operator.api.backoff import Backoff
+from hypersweep_operator.core.engine import lifecycle
 from hypersweep_operator.core.model import observations
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.auth.tokens import Caller
@@ -27,6 +28,7 @@ EXITED = {"terminated": {"exitCode": 0, "startedAt": "2030-01-01T00:00:00Z"}}
 def no_waiting(monkeypatch):
     monkeypatch.setattr(publisher, "_INTERVAL", 0)
     monkeypatch.setattr(backend, "_RETRY", Backoff(0.01, 0.01))
+    monkeypatch.setattr(lifecycle, "_CLEAN_UP_BACKOFF", Backoff(0.01, 0.01))
 
 
 def in_a_loop(test):
@@ -46,7 +48,7 @@ async def test_deletion_that_the_watch_missed_frees_the_slot_and_costs_no_retry(
     async with cluster.operator():
         await cluster.train(0)
         del cluster.api.objects[cluster.path(0)]
-        await cluster.fleet.list_once()
+        await cluster.controller.list_once()
         await cluster.pod(1)
         await until(lambda: cluster.status["trials"]["interruptions"] == 1)
         assert cluster.status["trials"]["failed"] == 0
@@ -120,7 +122,7 @@ async def test_second_release_leaves_a_running_sweep_alone_until_it_is_handed_ov
     cluster.api.calls.clear()
     async with cluster.operator("team/second", authority="ANOTHER"):
         await until(lambda: cluster.writes("events"))
-        await cluster.fleet.list_once()
+        await cluster.controller.list_once()
     ((_, _, event),) = cluster.writes("")
     assert "hypersweep.dev/operator=team/second" in event["message"]
 
@@ -145,15 +147,15 @@ async def test_finished_sweep_is_not_written_again_and_its_metrics_go_with_it():
         await finish(cluster)
     cluster.api.calls.clear()
     async with cluster.operator():
-        await cluster.fleet.list_once()
+        await cluster.controller.list_once()
         await asyncio.sleep(0)
         with pytest.raises(web.HTTPGone):
-            cluster.fleet.runner_for(SWEEP.uid, 0, Caller(SWEEP.child(0), "any"))
+            cluster.controller.runner_for(SWEEP.uid, 0, Caller(SWEEP.child(0), "any"))
         assert b'hypersweep_best_score{sweep="sweep",sweep_namespace="team"} 0.5' in generate_latest(
             cluster.metrics.registry
         )
         del cluster.api.objects[SWEEP.path]
-        await cluster.fleet.list_once()
+        await cluster.controller.list_once()
         await until(lambda: b'sweep="sweep"' not in generate_latest(cluster.metrics.registry))
     assert cluster.api.calls == []
 
@@ -211,7 +213,7 @@ async def test_only_the_expected_pod_is_let_in_and_nobody_is_dismissed_while_loa
     cluster = FakeCluster(manifest())
     async with cluster.operator():
         with pytest.raises(web.HTTPServiceUnavailable):
-            cluster.fleet.runner_for(SWEEP.uid, 0, Caller(SWEEP.child(0), "any"))
+            cluster.controller.runner_for(SWEEP.uid, 0, Caller(SWEEP.child(0), "any"))
         await cluster.train(0)
         uid = (await cluster.pod(0))["metadata"]["uid"]
         for worker, caller, answer in (
@@ -220,7 +222,7 @@ async def test_only_the_expected_pod_is_let_in_and_nobody_is_dismissed_while_loa
             (1, Caller(SWEEP.child(1), "stale"), web.HTTPGone),
         ):
             with pytest.raises(answer):
-                cluster.fleet.runner_for(SWEEP.uid, worker, caller)
+                cluster.controller.runner_for(SWEEP.uid, worker, caller)
 
 
 @in_a_loop
@@ -256,7 +258,7 @@ async def test_root_image_in_a_restricted_namespace_gets_a_user():
         text = "container has runAsNonRoot and image will run as root"
         await cluster.change(0, {"waiting": {"reason": "CreateContainerConfigError", "message": text}})
         await until(lambda: "deletionTimestamp" in cluster.api.objects[cluster.path(0)]["metadata"])
-        cluster.fleet.saw_pod(cluster.api.objects.pop(cluster.path(0)), deleted=True)
+        cluster.controller.saw_pod(cluster.api.objects.pop(cluster.path(0)), deleted=True)
         assert (await cluster.pod(1))["spec"]["securityContext"]["runAsUser"] == 65532
 
 
@@ -267,7 +269,7 @@ async def test_folder_that_the_kubelet_may_not_make_is_made_by_the_trials_user_o
         text = 'failed to create subPath directory for volumeMount "hypersweep-storage" of container "trainer"'
         await cluster.change(0, {"waiting": {"reason": "CreateContainerConfigError", "message": text}})
         await until(lambda: "deletionTimestamp" in cluster.api.objects[cluster.path(0)]["metadata"])
-        cluster.fleet.saw_pod(cluster.api.objects.pop(cluster.path(0)), deleted=True)
+        cluster.controller.saw_pod(cluster.api.objects.pop(cluster.path(0)), deleted=True)
         (setup,) = (await cluster.pod(1))["spec"]["initContainers"]
         assert "securityContext" not in setup
         runner = await cluster.train(1)
@@ -321,3 +323,52 @@ async def test_cpu_trial_that_cannot_grow_in_place_moves_to_another_pod(cause):
         assert (await cluster.pod(1))["metadata"]["labels"]["hypersweep.dev/role"] == "placeholder"
     asked = [body["spec"]["containers"][0]["resources"]["limits"]["cpu"] for _, _, body in cluster.writes("resize")]
     assert asked == {"kueue": [], "infeasible": ["2", "1"], "unsupported": ["2"]}[cause]
+
+
+async def save_and_finish(cluster):
+    """Leaves a checkpoint behind, so that worker 1 is the clean-up pod."""
+    runner = await cluster.train(0)
+    saved = observations.Saved(0, 0, "trial-0/attempt-0/step-1", 1)
+    await runner.submit([saved, observations.Ended(0, 0, "completed")])
+    await cluster.change(0, EXITED)
+    assert (await cluster.pod(1))["metadata"]["labels"]["hypersweep.dev/role"] == "pruner"
+
+
+@pytest.mark.parametrize("end", ["crashed", "killed", "deleted", "vanished", "no image"])
+@in_a_loop
+async def test_clean_up_is_repeated_until_a_pod_exits_0(end):
+    cluster = FakeCluster(manifest(storage=STORAGE))
+    async with cluster.operator():
+        await save_and_finish(cluster)
+        if end in ("crashed", "killed"):
+            await cluster.change(
+                1, {"terminated": {**EXITED["terminated"], "exitCode": 1 if end == "crashed" else 137}}
+            )
+        elif end == "deleted":
+            await cluster.change(1, metadata={"deletionTimestamp": "2001-01-01T00:00:00Z"})
+        elif end == "vanished":
+            cluster.controller.saw_pod(cluster.api.objects.pop(cluster.path(1)), deleted=True)
+        else:
+            await cluster.change(1, {"waiting": {"reason": "ErrImagePull"}})
+            await until(lambda: "deletionTimestamp" in cluster.api.objects[cluster.path(1)]["metadata"])
+            cluster.controller.saw_pod(cluster.api.objects.pop(cluster.path(1)), deleted=True)
+        await cluster.change(2, EXITED)
+        await cluster.shows("Complete", "TrialsFinished")
+    assert [method for method, _, _ in cluster.writes("pods")].count("POST") == 3
+    assert [each["type"] for each in cluster.status["conditions"]] == ["Complete"]
+
+
+@in_a_loop
+async def test_clean_up_that_never_works_is_shown_with_its_cause():
+    cluster = FakeCluster(manifest(storage=STORAGE))
+
+    def refuse(method, path, body):
+        if method == "POST" and path.endswith("pods"):
+            raise ApiError(403, 'pods "x" is forbidden: the namespace is frozen')
+
+    async with cluster.operator():
+        await save_and_finish(cluster)
+        cluster.api.before = refuse
+        await cluster.change(1, {"terminated": {**EXITED["terminated"], "exitCode": 1}})
+        assert "the namespace is frozen" in await cluster.shows("CleanUpFailed", "CleanUpFailed")
+    assert cluster.status["phase"] == "Succeeded"

@@ -46,7 +46,7 @@ def test_second_operator_waits_for_the_first_whatever_its_clock_says(end, monkey
             await first.release()
         else:
             clock.monotonic = lambda: 3601.0
-        await (await second).in_force()
+        await (await second).wait_until_held()
 
     asyncio.run(main())
 
@@ -58,7 +58,7 @@ def test_restarted_container_takes_over_at_once_and_the_loser_may_not_write():
         second = await holder(api, "a")
         await first.keep()
         keeping = asyncio.create_task(second.keep())
-        assert await stays_pending(api, asyncio.create_task(first.in_force()))
+        assert await stays_pending(api, asyncio.create_task(first.wait_until_held()))
         await first.release()
         assert await stays_pending(api, keeping)
 
@@ -84,7 +84,7 @@ def test_outage_holds_writes_back_but_does_not_end_the_term(monkeypatch):
         monkeypatch.setattr(lease, "DURATION_SECONDS", 0)
         held = await holder(api, "a")
         api.before = unreachable
-        keeping, writing = asyncio.create_task(held.keep()), asyncio.create_task(held.in_force())
+        keeping, writing = asyncio.create_task(held.keep()), asyncio.create_task(held.wait_until_held())
         assert await stays_pending(api, writing)
         monkeypatch.setattr(lease, "DURATION_SECONDS", 3600)
         api.before = FakeApi().before

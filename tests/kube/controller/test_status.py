@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 from hypersweep_operator.api.status import SweepStatus
 from hypersweep_operator.core.model import observations
@@ -7,7 +6,6 @@ from hypersweep_operator.core.model.records import Why
 from hypersweep_operator.core.sweep import Sweep
 from hypersweep_operator.kube.controller.publisher import milestones
 from hypersweep_operator.kube.controller.status import running_status
-from hypersweep_operator.kube.pods import pending_reasons
 from tests.kube.fake_api import spec
 
 
@@ -25,7 +23,7 @@ def test_status_stays_under_32_kib_and_keeps_both_ends_of_a_message():
     state = started(100, {"lr": 0.1} | {f"prompt{number}": "<é>" * 500 for number in range(20)})
     long = f"first {'<é>' * 9000} last"
     state.last_failure, state.warnings = Why("Crashed", long), {f"Reason{number}": long for number in range(9)}
-    status = running_status(state, SweepStatus(), 2, generation=1, pages=1, obstacle=Why("X", long), refused_edit=long)
+    status = running_status(state, SweepStatus(), 2, generation=1, pages=1, pending=Why("X", long), refused_edit=long)
     text = json.dumps(status.to_json(), separators=(",", ":")).replace("<", r"\u003c").replace(">", r"\u003e")
     assert len(text) < 32 * 1024
     assert status.best.params["lr"] == 0.1
@@ -35,13 +33,18 @@ def test_status_stays_under_32_kib_and_keeps_both_ends_of_a_message():
 
 def test_condition_keeps_its_time_and_is_announced_once():
     state, quota = started(), Why("WaitingForQuota", "Waiting.")
-    first = running_status(state, SweepStatus(), 10, generation=1, pages=1, obstacle=quota)
-    second = running_status(state, first, 20, generation=1, pages=1, obstacle=quota)
+    first = running_status(state, SweepStatus(), 10, generation=1, pages=1, pending=quota)
+    second = running_status(state, first, 20, generation=1, pages=1, pending=quota)
     assert second.conditions == first.conditions
     assert [reason for _, reason, _ in milestones(SweepStatus(), first)] == ["Started", "WaitingForQuota", "NoStorage"]
     assert list(milestones(first, second)) == []
 
 
-def test_every_obstacle_is_explained_in_the_docs():
-    page = (Path(__file__).parents[3] / "docs/tasks/troubleshooting.md").read_text()
-    assert [reason for reason in pending_reasons.BY_URGENCY if f"`{reason}`" not in page] == []
+def test_failed_sampler_is_shown_as_a_condition_with_a_warning():
+    sweep, _ = Sweep.open([], observations.Opened("sweep", spec(), "operator", 1), 0)
+    sweep.decide([], 0)
+    before = running_status(sweep.state, SweepStatus(), 0, generation=1, pages=1)
+    sweep.decide([observations.Suggested(0, {"x": 0}, Why("SamplerFailed", "The matrix is singular."))], 1)
+    after = running_status(sweep.state, before, 1, generation=1, pages=1)
+    assert [each.status for each in after.conditions if each.type == "SamplerFailed"] == ["True"]
+    assert list(milestones(before, after)) == [("Warning", "SamplerFailed", "The matrix is singular.")]

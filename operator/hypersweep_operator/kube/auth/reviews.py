@@ -37,7 +37,7 @@ class Reviews(Generic[_T]):
         self._by_peer, self._in_all = RateLimit(per_peer), RateLimit(in_all)
         self._known: OrderedDict[bytes, tuple[_T, float]] = OrderedDict()
         self._reviewing: dict[bytes, asyncio.Event] = {}
-        self._complaint = ""
+        self._logged_error = ""
 
     async def verdict(self, token: str, peer: str | None) -> _T:
         """Raises the HTTP error to answer with when no review can be had."""
@@ -53,9 +53,9 @@ class Reviews(Generic[_T]):
         try:
             verdict, seconds = await self._review(token)
         except ApiError as error:
-            if str(error) != self._complaint:
+            if str(error) != self._logged_error:
                 _log.warning("Cannot review tokens: %s", error)
-            self._complaint = str(error)
+            self._logged_error = str(error)
             raise web.HTTPServiceUnavailable(text="The operator cannot review tokens: see its log.") from None
         finally:
             reviewed.set()

@@ -12,7 +12,7 @@ from hypersweep_operator.kube import names
 from hypersweep_operator.kube.auth.tokens import Caller
 from hypersweep_operator.kube.client import ApiError, Json
 from hypersweep_operator.kube.controller.supervisor import Shared, Supervisor
-from hypersweep_operator.kube.pods.status import PodStatus, sight
+from hypersweep_operator.kube.pods.status import PodStatus, pod_status
 from hypersweep_operator.runtime.runner import Runner
 
 _LIST_SECONDS = 30.0
@@ -43,11 +43,11 @@ class Controller:
             self._sweeps[uid] = supervisor, self._tasks.create_task(supervisor.run())
 
     def saw_pod(self, body: Json, *, deleted: bool = False) -> None:
-        if (pod := sight(body)) is None or pod.sweep not in self._sweeps:
+        if (pod := pod_status(body)) is None or pod.sweep not in self._sweeps:
             return
         supervisor = self._sweeps[pod.sweep][0]
-        if supervisor.session is not None and supervisor.sweep.namespace == body["metadata"]["namespace"]:
-            (supervisor.session.backend.saw_deleted if deleted else supervisor.session.backend.saw)(pod)
+        if supervisor.loaded is not None and supervisor.sweep.namespace == body["metadata"]["namespace"]:
+            (supervisor.loaded.backend.pods.saw_deleted if deleted else supervisor.loaded.backend.pods.saw)(pod)
 
     def runner_for(self, sweep: str, worker: int, caller: Caller) -> Runner:
         """Raises the HTTP error to answer with. 410 makes an agent kill its trials, so it is never a guess."""
@@ -58,15 +58,15 @@ class Controller:
         supervisor = self._sweeps[sweep][0]
         if caller.pod != supervisor.sweep.child(worker):
             raise foreign
-        session = supervisor.session
-        if session is None or not session.backend.is_ready:
-            raise web.HTTPGone(text="The sweep has ended.") if supervisor.is_at_rest else loading
-        if not session.backend.is_on_books(worker):
+        loaded = supervisor.loaded
+        if loaded is None or not loaded.backend.pods.is_ready:
+            raise web.HTTPGone(text="The sweep has ended.") if supervisor.is_inactive else loading
+        if not loaded.backend.pods.has_worker(worker):
             raise web.HTTPGone(text="This worker is not wanted.")
-        if (expected := session.backend.pod_uid(worker)) != caller.uid:
+        if (expected := loaded.backend.pods.uid_of(worker)) != caller.uid:
             raise loading if expected is None else foreign
-        session.backend.heard_from(worker)
-        return session.runner
+        loaded.backend.heard_from(worker)
+        return loaded.runner
 
     async def keep_listing(self) -> None:
         """kopf reports no deletion that happened while its watch was broken."""
@@ -88,16 +88,16 @@ class Controller:
                 sweeps.add(body["metadata"]["uid"])
                 self.saw_sweep(body)
             async for body in api.items(names.path("pods", namespace), names.WORKER_LABEL):
-                if pod := sight(body):
+                if pod := pod_status(body):
                     pods[body["metadata"]["namespace"], pod.sweep].append(pod)
         self._listed = True
         for uid, (supervisor, _) in list(self._sweeps.items()):
             found = pods[supervisor.sweep.namespace, uid]
             if uid not in sweeps and supervisor.known_since < asked_at:
                 self._drop(uid)
-            elif supervisor.session is not None:
-                supervisor.session.backend.saw_all(found, asked_at)
-            elif supervisor.is_at_rest:
+            elif supervisor.loaded is not None:
+                supervisor.loaded.backend.pods.saw_all(found, asked_at)
+            elif supervisor.is_inactive:
                 for pod in found:
                     self._tasks.create_task(supervisor.calls.remove_orphan(pod))
 

@@ -33,7 +33,7 @@ class Lease:
         self._good_until = 0.0
         self._renewed = asyncio.Event()
         self._seen = ("", 0.0)
-        self._complaint = ""
+        self._logged_error = ""
 
     async def acquire(self) -> None:
         """Raises UserError if the Lease is another program's."""
@@ -48,7 +48,7 @@ class Lease:
             renewed = await self._try(taking=False)
         self._good_until = 0.0
 
-    async def in_force(self) -> None:
+    async def wait_until_held(self) -> None:
         """Returns at a moment when nobody else can be acting."""
         while time.monotonic() >= self._good_until:
             self._renewed.clear()
@@ -83,11 +83,11 @@ class Lease:
             else:
                 self._held = await self._api.call("POST", names.path("leases", self._namespace), body)
         except ApiError as error:
-            if error.status != 409 and str(error) != self._complaint:
+            if error.status != 409 and str(error) != self._logged_error:
                 _log.warning("Cannot write the Lease %s/%s: %s", self._namespace, self._name, error)
-            self._complaint = str(error)
+            self._logged_error = str(error)
             return None
-        self._good_until, self._complaint = began + DURATION_SECONDS - _MARGIN_SECONDS, ""
+        self._good_until, self._logged_error = began + DURATION_SECONDS - _MARGIN_SECONDS, ""
         self._renewed.set()
         return True
 

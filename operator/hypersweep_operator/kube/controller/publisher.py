@@ -18,7 +18,7 @@ from hypersweep_operator.kube.names import SweepRef
 
 _INTERVAL = 1.0
 _EVENT_REPEAT_SECONDS = 600.0
-_GOOD_NEWS = ("Complete", "Suspended")
+_NORMAL_CONDITIONS = ("Complete", "Suspended")
 
 
 def status_of(body: Json) -> SweepStatus:
@@ -38,7 +38,7 @@ class Publisher:
         self._unpaid = 0
         self._announced: dict[str, float] = {}
 
-    async def turn(self) -> None:
+    async def wait_until_allowed(self) -> None:
         """Wait until a write is allowed, so that what is then written is fresh."""
         size, self._unpaid = self._unpaid, 0
         await self._throttle.spend(size)
@@ -94,4 +94,4 @@ def milestones(before: SweepStatus, after: SweepStatus) -> Iterator[tuple[str, s
     known = {(each.type, each.reason) for each in before.conditions}
     for condition in after.conditions:
         if (condition.type, condition.reason) not in known:
-            yield "Normal" if condition.type in _GOOD_NEWS else "Warning", condition.reason, condition.message
+            yield "Normal" if condition.type in _NORMAL_CONDITIONS else "Warning", condition.reason, condition.message

@@ -7,7 +7,7 @@ from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Json
 
 
-class NotOurs(Exception):
+class RunByOtherOperator(Exception):
     """The sweep, its pods and its status must be left as they are."""
 
 
@@ -16,15 +16,15 @@ def holder_name(namespace: str, name: str, identity: str) -> str:
     return f"{namespace}/{name}/{identity}"
 
 
-def check_ours(holder: str, sweep: Json, journal: Sequence[Record]) -> None:
-    """Raises NotOurs. A finished sweep, or one whose journal names no release, is any operator's to open."""
+def check_ownership(holder: str, sweep: Json, journal: Sequence[Record]) -> None:
+    """Raises RunByOtherOperator. A finished sweep, or one whose journal names no release, is any operator's to open."""
     last = next((each for each in reversed(journal) if isinstance(each, SweepOpened)), None)
     if last is None or isinstance(journal[-1], SweepFinished):
         return
     ours, theirs = holder.rpartition("/")[0], last.holder.rpartition("/")[0]
     handed_to = sweep["metadata"].get("annotations", {}).get(names.OPERATOR_ANNOTATION)
     if theirs not in ("", ours) and handed_to != ours:
-        raise NotOurs(
+        raise RunByOtherOperator(
             f"The operator {theirs} runs this sweep, so {ours} leaves it alone. To hand it over, "
             f"annotate the sweep with {names.OPERATOR_ANNOTATION}={ours}."
         )

@@ -60,17 +60,17 @@ class _Lost(Exception):
 class Operator:
     def __init__(self, api: Api, settings: Settings) -> None:
         self._api, self._settings = api, settings
-        self._lease = Lease(api.lane(timeout=_LEASE_TIMEOUT), settings.namespace, settings.name, settings.pod)
+        self._lease = Lease(api.with_own_limit(timeout=_LEASE_TIMEOUT), settings.namespace, settings.name, settings.pod)
         self._audience = f"{settings.name}.{settings.namespace}.hypersweep.dev"
-        self._tokens = Tokens(api.lane(), self._audience)
+        self._tokens = Tokens(api.with_own_limit(), self._audience)
         self._metrics = Metrics()
-        self._metrics_access = MetricsAccess(api.lane(), settings.namespace, settings.name)
-        self._fleet: Controller | None = None
+        self._metrics_access = MetricsAccess(api.with_own_limit(), settings.namespace, settings.name)
+        self._controller: Controller | None = None
         self._stop = asyncio.Event()
 
     async def run(self) -> None:
         """Until SIGTERM or SIGINT."""
-        self._claim_signals()
+        self._handle_signals()
         try:
             async with asyncio.TaskGroup() as tasks:
                 working = tasks.create_task(self._work())
@@ -81,7 +81,7 @@ class Operator:
         finally:
             await self._lease.release()
 
-    def _claim_signals(self) -> None:
+    def _handle_signals(self) -> None:
         for each in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(each, self._stop.set)
 
@@ -119,8 +119,8 @@ class Operator:
     async def _lead(self, contact: Contact) -> None:
         _log.info("%s holds the Lease.", self._lease.identity)
         shared = Shared(
-            self._api.lane(before_writing=self._lease.in_force),
-            self._api.lane(before_writing=self._lease.in_force),
+            self._api.with_own_limit(before_writing=self._lease.wait_until_held),
+            self._api.with_own_limit(before_writing=self._lease.wait_until_held),
             holder_name(self._settings.namespace, self._settings.name, self._lease.identity),
             contact,
             throttle.Throttle(throttle.JOURNAL_BYTES_PER_SECOND),
@@ -129,16 +129,16 @@ class Operator:
         )
         try:
             async with asyncio.TaskGroup() as tasks:
-                self._fleet = fleet = Controller(shared, self._settings.watched, tasks)
+                self._controller = controller = Controller(shared, self._settings.watched, tasks)
                 self._metrics.leader.set(1)
-                tasks.create_task(fleet.keep_listing())
-                tasks.create_task(watch(self._api, fleet, self._settings.watched, self._claim_signals))
+                tasks.create_task(controller.keep_listing())
+                tasks.create_task(watch(self._api, controller, self._settings.watched, self._handle_signals))
                 try:
                     await self._lease.keep()
                 finally:
-                    self._fleet = None
+                    self._controller = None
                     self._metrics.leader.set(0)
-                    fleet.close()
+                    controller.close()
                 raise _Lost
         except* _Lost:
             _log.warning("Another operator has taken the Lease.")
@@ -147,13 +147,13 @@ class Operator:
         caller = await self._tokens.caller(token, _peer.get())
         # An agent that is turned away backs off for seconds, so one whose sweep is being loaded is kept waiting.
         for _ in range(_LOADING_CHECKS):
-            if self._fleet is not None:
+            if self._controller is not None:
                 with contextlib.suppress(web.HTTPServiceUnavailable):
-                    return self._fleet.runner_for(sweep, worker, caller)
+                    return self._controller.runner_for(sweep, worker, caller)
                 await asyncio.sleep(_LOADING_CHECK_SECONDS)
-        if self._fleet is None:
+        if self._controller is None:
             raise web.HTTPServiceUnavailable(text="This operator does not hold the Lease.")
-        return self._fleet.runner_for(sweep, worker, caller)
+        return self._controller.runner_for(sweep, worker, caller)
 
     async def _scrape(self, request: web.Request) -> web.StreamResponse:
         await self._metrics_access.check(request.headers.get("Authorization", ""), request.remote)
@@ -161,7 +161,7 @@ class Operator:
 
     async def _ready(self, request: web.Request) -> web.Response:
         """Only the holder of the Lease is, so that the Service sends trials to it."""
-        return web.Response(text="ok") if self._fleet else web.Response(status=503, text="Waiting for the Lease.")
+        return web.Response(text="ok") if self._controller else web.Response(status=503, text="Waiting for the Lease.")
 
 
 def _tune_interpreter() -> None:

@@ -17,7 +17,7 @@ _NO_STORAGE = Why(
     "eviction, and no model or log is kept.",
 )
 
-_Finding = tuple[str, bool, Why]
+_ConditionFacts = tuple[str, bool, Why]
 
 
 def running_status(
@@ -27,11 +27,11 @@ def running_status(
     *,
     generation: int,
     pages: int,
-    obstacle: Why | None = None,
+    pending: Why | None = None,
     refused_edit: str | None = None,
 ) -> SweepStatus:
-    findings = list(_findings(state, obstacle, refused_edit))
-    update = {"conditions": _conditions(findings, before, generation, now), "observed_generation": generation}
+    facts = list(_condition_facts(state, pending, refused_edit))
+    update = {"conditions": _conditions(facts, before, generation, now), "observed_generation": generation}
     return _bounded(summary.sweep_status(state, now).model_copy(update={**update, "journal_pages": pages}))
 
 
@@ -60,25 +60,29 @@ def is_final(status: SweepStatus, generation: int) -> bool:
     return status.completion_time is not None and status.observed_generation == generation
 
 
-def _findings(state: SweepState, obstacle: Why | None, refused_edit: str | None) -> Iterator[_Finding]:
+def _condition_facts(state: SweepState, pending: Why | None, refused_edit: str | None) -> Iterator[_ConditionFacts]:
     if state.finished:
         yield "Failed" if state.finished.failed else "Complete", True, state.finished.why
     elif state.phase == "Suspended":
         yield "Suspended", True, Why("Suspended", "Set spec.suspend to false to go on.")
-    if obstacle is not None and not state.ending:
-        yield BLOCKED, True, obstacle
+    if pending is not None and not state.ending:
+        yield BLOCKED, True, pending
     if refused_edit is not None:
         yield "EditRefused", True, Why("InvalidManifest", f"The sweep keeps its earlier spec. {refused_edit}")
     if state.storage is None:
         yield "Resumable", False, _NO_STORAGE
     if state.last_failure is not None:
         yield "TrialFailure", True, state.last_failure
+    if state.sampler_failure is not None:
+        yield "SamplerFailed", True, state.sampler_failure
+    if state.finished and not state.pruned and state.failed_clean_ups:
+        yield "CleanUpFailed", True, state.failed_clean_ups[-1].why
     if state.warnings:
         text = "\n".join(f"{reason}: {message}" for reason, message in state.warnings.items())
         yield "TrialWarning", True, Why(next(iter(state.warnings)), text)
 
 
-def _conditions(findings: list[_Finding], before: SweepStatus, generation: int, now: float) -> list[Condition]:
+def _conditions(facts: list[_ConditionFacts], before: SweepStatus, generation: int, now: float) -> list[Condition]:
     since = {(each.type, each.status == "True"): each.last_transition_time for each in before.conditions}
     return [
         Condition(
@@ -89,7 +93,7 @@ def _conditions(findings: list[_Finding], before: SweepStatus, generation: int, 
             last_transition_time=since.get((kind, holds)) or summary.timestamp(now),
             observed_generation=generation,
         )
-        for kind, holds, why in findings
+        for kind, holds, why in facts
     ]
 
 

@@ -22,7 +22,7 @@ from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Api, ApiError, Json
 from hypersweep_operator.kube.controller import status
 from hypersweep_operator.kube.controller.publisher import Publisher, status_of
-from hypersweep_operator.kube.controller.releases import NotOurs, check_ours
+from hypersweep_operator.kube.controller.releases import RunByOtherOperator, check_ownership
 from hypersweep_operator.kube.journal.paged import JournalReader, PagedJournal
 from hypersweep_operator.kube.journal.throttle import Throttle
 from hypersweep_operator.kube.journal.write_budget import WriteBudget
@@ -55,12 +55,12 @@ class Shared:
     journal_throttle: Throttle
     status_throttle: Throttle
     metrics: Metrics
-    crowding: WriteBudget = field(default_factory=WriteBudget)
+    write_budget: WriteBudget = field(default_factory=WriteBudget)
     listings: Listings = field(default_factory=Listings)
 
 
 @dataclass(slots=True)
-class Session:
+class LoadedSweep:
     """From one replay until the next."""
 
     runner: Runner
@@ -72,9 +72,9 @@ class Supervisor:
     def __init__(self, shared: Shared, body: Json) -> None:
         self.sweep = SweepRef.of(body)
         self.calls = PodCalls(shared.api, self.sweep, shared.contact)
-        self.session: Session | None = None
+        self.loaded: LoadedSweep | None = None
         self.known_since = time.monotonic()
-        self.is_at_rest = False
+        self.is_inactive = False
         """It has finished or cannot be loaded, and so wants no pods."""
         self.is_dropped = False
         self._shared = shared
@@ -99,8 +99,8 @@ class Supervisor:
                 self._changed.clear()
                 try:
                     wait = None if status.is_final(self._publisher.status, self._generation) else await self._serve()
-                    self.is_at_rest, failures = True, 0
-                except NotOurs as error:
+                    self.is_inactive, failures = True, 0
+                except RunByOtherOperator as error:
                     await self._publisher.announce("Warning", "OtherOperator", str(error))
                     wait = _UNLOADABLE_RETRY_SECONDS
                 except Exception as error:
@@ -108,7 +108,7 @@ class Supervisor:
                         return  # A task group that is failing raises its own error in place of a cancellation.
                     failures = 1 if time.monotonic() - began > _STEADY_SECONDS else failures + 1
                     wait = await self._recover(error, failures)
-                    # The failed session's own commits have set it. Only a later edit may cut the wait short.
+                    # The failed run's own commits have set it. Only a later edit may cut the wait short.
                     self._changed.clear()
                 if wait is not None or status.is_final(self._publisher.status, self._generation):
                     await self._sleep(wait)
@@ -133,14 +133,14 @@ class Supervisor:
         passing = isinstance(error, ApiError) and error.status in (0, 409)
         if failures > 2 and not passing:
             with contextlib.suppress(ApiError):
-                await self._publisher.turn()
+                await self._publisher.wait_until_allowed()
                 before = self._publisher.status
                 await self._publish(status.stalled_status(why, before, time.time(), generation=self._generation))
         return (_RELOAD_AFTER_OUTAGE if passing else _RELOAD).after(failures)
 
     async def _serve(self) -> float | None:
         """Run the sweep to its end. If it cannot be loaded, say why, and return when to try again."""
-        self.is_at_rest = False
+        self.is_inactive = False
         body = await self._fetch()
         self._publisher.status = before = status_of(body)
         generation = body["metadata"]["generation"]
@@ -150,33 +150,33 @@ class Supervisor:
         journal = PagedJournal(shared.journal_api, self.sweep, shared.journal_throttle, shared.metrics.count_written)
         try:
             await journal.fetch(at_least=max(self._pages, before.journal_pages or 0), listings=shared.listings)
-            check_ours(shared.holder, body, journal.records)
+            check_ownership(shared.holder, body, journal.records)
             opened = await self._opened(body, journal)
-            runner = await Runner.open(journal, opened, report_interval=shared.crowding.report_interval)
+            runner = await Runner.open(journal, opened, report_interval=shared.write_budget.report_interval)
         except UserError as error:
             why = Why("UnreadableJournal" if isinstance(error, UnreadableJournal) else "InvalidManifest", str(error))
-            await self._publisher.turn()
+            await self._publisher.wait_until_allowed()
             await self._publish(status.unloadable_status(why, before, time.time(), generation=generation))
             return _UNLOADABLE_RETRY_SECONDS
         try:
             async with asyncio.TaskGroup() as tasks:
                 backend = PodBackend(self.calls, tasks, runner.observe, self._changed)
-                self.session = Session(runner, backend, journal)
-                await self._drive(self.session, tasks, body)
+                self.loaded = LoadedSweep(runner, backend, journal)
+                await self._drive(self.loaded, tasks, body)
         finally:
-            self.session, self._pages = None, journal.pages
-            shared.crowding.note(self.sweep.uid, 0)
+            self.loaded, self._pages = None, journal.pages
+            shared.write_budget.note(self.sweep.uid, 0)
         return None
 
-    async def _drive(self, session: Session, tasks: asyncio.TaskGroup, body: Json) -> None:
-        runner, backend, crowding = session.runner, session.backend, self._shared.crowding
+    async def _drive(self, loaded: LoadedSweep, tasks: asyncio.TaskGroup, body: Json) -> None:
+        runner, backend, write_budget = loaded.runner, loaded.backend, self._shared.write_budget
 
         def committed(commit: Commit) -> None:
             backend.has_results, backend.has_checkpoints = commit.state.leader is not None, commit.state.can_pause
             self._measures.count(commit)
-            crowding.note(self.sweep.uid, len(commit.state.workers))
-            runner.pace(crowding.report_interval, busy=crowding.is_busy)
-            session.journal.is_frugal = crowding.is_busy
+            write_budget.note(self.sweep.uid, len(commit.state.workers))
+            runner.pace(write_budget.report_interval, busy=write_budget.is_busy)
+            loaded.journal.uses_small_pages = write_budget.is_busy
             self._changed.set()
 
         def current(state: SweepState) -> SweepStatus:
@@ -185,18 +185,18 @@ class Supervisor:
                 self._publisher.status,
                 time.time(),
                 generation=body["metadata"]["generation"],
-                pages=session.journal.pages,
-                obstacle=backend.obstacle(),
+                pages=loaded.journal.pages,
+                pending=backend.pods.most_urgent_pending(),
                 refused_edit=refused_edit,
             )
 
         for pod in await self.calls.all(self._shared.listings):
-            backend.saw(pod)
+            backend.pods.saw(pod)
         runner.listeners.append(committed)
         refused_edit = _take_edit(runner, body)
         running = tasks.create_task(runner.run(backend))
         while not status.is_final(self._publisher.status, self._generation):
-            await self._publisher.turn()
+            await self._publisher.wait_until_allowed()
             self._changed.clear()
             try:
                 if self._generation > body["metadata"]["generation"]:

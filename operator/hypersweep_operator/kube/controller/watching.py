@@ -15,19 +15,21 @@ from hypersweep_operator.kube.controller.controller import Controller
 _log = logging.getLogger(__name__)
 
 
-async def watch(api: Api, fleet: Controller, namespaces: Sequence[str], claim_signals: Callable[[], None]) -> None:
-    """Until cancelled. kopf takes SIGTERM for itself whenever it starts, so `claim_signals` is called after that."""
+async def watch(
+    api: Api, controller: Controller, namespaces: Sequence[str], handle_signals: Callable[[], None]
+) -> None:
+    """Until cancelled. kopf takes SIGTERM for itself whenever it starts, so `handle_signals` is called after that."""
     while True:
         # kopf.operator would cancel every task of the process when a watch fails.
         tasks = await kopf.spawn_tasks(
-            registry=_registry(api, fleet),
+            registry=_registry(api, controller),
             settings=_settings(),
             standalone=True,
             identity="hypersweep",  # type: ignore[arg-type]
             clusterwide=not namespaces,
             namespaces=namespaces,
         )
-        claim_signals()
+        handle_signals()
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -38,7 +40,7 @@ async def watch(api: Api, fleet: Controller, namespaces: Sequence[str], claim_si
         await asyncio.sleep(1)
 
 
-def _registry(api: Api, fleet: Controller) -> kopf.OperatorRegistry:
+def _registry(api: Api, controller: Controller) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
 
     @kopf.on.login(registry=registry)
@@ -57,11 +59,11 @@ def _registry(api: Api, fleet: Controller) -> kopf.OperatorRegistry:
 
     @kopf.on.event(GROUP, VERSION, "hypersweeps", registry=registry)
     async def sweep_changed(event: Any, **_: Any) -> None:
-        fleet.saw_sweep(event["object"], deleted=event["type"] == "DELETED")
+        controller.saw_sweep(event["object"], deleted=event["type"] == "DELETED")
 
     @kopf.on.event("", "v1", "pods", registry=registry)
     async def pod_changed(event: Any, **_: Any) -> None:
-        fleet.saw_pod(event["object"], deleted=event["type"] == "DELETED")
+        controller.saw_pod(event["object"], deleted=event["type"] == "DELETED")
 
     return registry
 

@@ -63,7 +63,7 @@ class PagedJournal:
         self._path = names.path("sweepjournals", sweep.namespace)
         self.records: list[Record] = []
         self.pages = 0
-        self.is_frugal = False
+        self.uses_small_pages = False
         """Pages are half the size: cheaper to rewrite, but more of them to replay."""
         self._inherited: Json | None = None
         self._open_text = ""
@@ -85,7 +85,7 @@ class PagedJournal:
             await self._write("PUT", {**last, "spec": {**last["spec"], "sealed": True}})
             self._inherited = None
         text = journal_format.encode(commit)
-        room = PAGE_BYTES // 2 if self.is_frugal else PAGE_BYTES
+        room = PAGE_BYTES // 2 if self.uses_small_pages else PAGE_BYTES
         if self._open_version is not None and len(packed := pages.pack(self._open_text + text)) <= room:
             body = self._body(pages.Page(page=self.pages - 1, records=packed))
             body["metadata"]["resourceVersion"] = self._open_version

@@ -14,7 +14,7 @@ from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Json
 from hypersweep_operator.kube.names import SweepRef
 from hypersweep_operator.kube.pods.hardening import Hardening, harden
-from hypersweep_operator.kube.pods.masking import point_out_secrets
+from hypersweep_operator.kube.pods.masking import list_secrets_for_agent
 from hypersweep_operator.kube.pods.sizing import resources_at
 from hypersweep_operator.kube.pods.sweep_folder import FolderSetup, folder_mount, setup_container
 from hypersweep_operator.runtime.bundle import agent_zip
@@ -27,7 +27,7 @@ _LOST_NODE_SECONDS = 120
 _READER_SECONDS = 6 * 3600
 # As process 1 it would ignore SIGTERM without a handler.
 _IDLE = "import os, signal; signal.signal(signal.SIGTERM, lambda *_: os._exit(0)); signal.pause()"
-_KEPT_FOR_A_CHORE = ("name", "image", "imagePullPolicy", "securityContext", "env", "envFrom", "volumeMounts")
+_KEPT_WITHOUT_TRAINING = ("name", "image", "imagePullPolicy", "securityContext", "env", "envFrom", "volumeMounts")
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +82,7 @@ class PodBuilder:
         pod["metadata"]["labels"][names.WORKER_LABEL] = str(worker.id)
         pod["metadata"]["annotations"][names.AUTHORITY_ANNOTATION] = digest(contact.authority)
         if worker.role == "placeholder":
-            self._hold_room(pod["spec"], container, node)
+            self._make_placeholder(pod["spec"], container, node)
         else:
             self._run_agent(pod["spec"], container, worker, contact)
         if worker.trials and not self.spec.workers.reuse and self.spec.resources.per_trial.min >= 1:
@@ -110,12 +110,12 @@ class PodBuilder:
         if role != "trial":
             container = _strip(pod, container)
         if role != "placeholder":
-            point_out_secrets(pod, container)
+            list_secrets_for_agent(pod, container)
         container["resources"] = resources_at(self.spec, size)
         container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
         pod["restartPolicy"] = "Never"
         pod.setdefault("automountServiceAccountToken", False)
-        _leave_lost_nodes(pod)
+        _shorten_lost_node_tolerations(pod)
         metadata = self.sweep.metadata(suffix)
         metadata["labels"] = {**given.get("labels", {}), **metadata["labels"], names.ROLE_LABEL: role}
         metadata["annotations"] = {
@@ -140,7 +140,7 @@ class PodBuilder:
         self._mount_agent(pod, container, [{"serviceAccountToken": token}])
         self._mount_storage(pod, container, worker.role)
         _mount(pod, container, "/dev/shm", "hypersweep-shm", {"emptyDir": {"medium": "Memory"}})
-        _point_out_config_maps(container)
+        _list_config_map_variables(container)
         _set(container, "HYPERSWEEP_URL", contact.url + worker_path(self.sweep.uid, worker.id))
         _set(container, "HYPERSWEEP_TOKEN_FILE", f"{_HOME}/token")
         _set(container, "HYPERSWEEP_CA_FILE", f"{_HOME}/ca.crt")
@@ -149,7 +149,7 @@ class PodBuilder:
             _set(container, "HYPERSWEEP_SHARED_POD", "1")
         _set(container, "HYPERSWEEP_ADDRESS", {"fieldRef": {"fieldPath": "status.podIP"}})
 
-    def _hold_room(self, pod: Json, container: Json, node: str | None) -> None:
+    def _make_placeholder(self, pod: Json, container: Json, node: str | None) -> None:
         container["command"] = [interpreter(self.spec), "-S", "-c", _IDLE]
         for owner, field in ((pod, "volumes"), (container, "volumeMounts"), (container, "envFrom")):
             owner.pop(field, None)
@@ -201,7 +201,7 @@ def _claim_volume(pod: Json, claim: str) -> str:
 
 def _strip(pod: Json, container: Json) -> Json:
     """Leave what decides where a pod may run, as whom, and with which credentials."""
-    kept = {field: container[field] for field in _KEPT_FOR_A_CHORE if field in container}
+    kept = {field: container[field] for field in _KEPT_WITHOUT_TRAINING if field in container}
     mounted = {each["name"] for each in kept.get("volumeMounts", ())}
     pod["containers"] = [kept]
     pod["volumes"] = [each for each in pod.get("volumes", ()) if each["name"] in mounted]
@@ -213,7 +213,7 @@ def _strip(pod: Json, container: Json) -> Json:
     return kept
 
 
-def _point_out_config_maps(container: Json) -> None:
+def _list_config_map_variables(container: Json) -> None:
     """An edit of a ConfigMap changes the experiment but not the sweep, so the agent compares the values from one."""
     if given := [each["name"] for each in container["env"] if "configMapKeyRef" in (each.get("valueFrom") or {})]:
         _set(container, "HYPERSWEEP_COMPARED_VARIABLES", ",".join(given))
@@ -225,7 +225,7 @@ def _point_out_config_maps(container: Json) -> None:
     ]
 
 
-def _leave_lost_nodes(pod: Json) -> None:
+def _shorten_lost_node_tolerations(pod: Json) -> None:
     """Kubernetes' own default is five minutes."""
     tolerations = pod.setdefault("tolerations", [])
     for key in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"):

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.engine.desired import WantedWorker
-from hypersweep_operator.core.model.records import Why
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Api, ApiError, Json
 from hypersweep_operator.kube.listings import Listings
@@ -15,8 +14,9 @@ from hypersweep_operator.kube.names import SweepRef
 from hypersweep_operator.kube.pods import pending_reasons
 from hypersweep_operator.kube.pods.builder import Contact, PodBuilder, agent_config_map, digest
 from hypersweep_operator.kube.pods.hardening import Hardening
+from hypersweep_operator.kube.pods.pending_reasons import Pending, PendingReason
 from hypersweep_operator.kube.pods.sizing import resources_at
-from hypersweep_operator.kube.pods.status import PodStatus, sight
+from hypersweep_operator.kube.pods.status import PodStatus, pod_status
 from hypersweep_operator.kube.pods.sweep_folder import FolderSetup
 
 
@@ -30,7 +30,7 @@ class PodMaker:
         self.hardening = Hardening.NONE
         self.folder_setup = FolderSetup.NONE
 
-    async def create(self, spec: SweepSpec, build: Callable[[PodBuilder], Json]) -> Json | Why:
+    async def create(self, spec: SweepSpec, build: Callable[[PodBuilder], Json]) -> Json | Pending:
         """The pod, or why it was refused. Raises ApiError on a conflict or an unknown outcome."""
         while True:
             hardening, setup = self.hardening, self.folder_setup
@@ -46,21 +46,21 @@ class PodMaker:
                 # A webhook that is down answers 500, and users need to see that too.
                 if error.status in (409, 429) or not (error.is_refusal or "webhook" in str(error)):
                     raise
-                why = pending_reasons.of_refusal(error)
-            if setup == FolderSetup.AS_ROOT and why.reason in (pending_reasons.POD_SECURITY, pending_reasons.REFUSED):
+                pending = pending_reasons.of_refusal(error)
+            if setup == FolderSetup.AS_ROOT and pending.reason in (PendingReason.POD_SECURITY, PendingReason.REFUSED):
                 return pending_reasons.storage_unwritable(
                     "The volume belongs to another user, and the namespace admits no root container to make a folder."
                 )
-            if why.reason != pending_reasons.POD_SECURITY or hardening != Hardening.NONE:
-                return why
+            if pending.reason != PendingReason.POD_SECURITY or hardening != Hardening.NONE:
+                return pending
             self.hardening = max(self.hardening, Hardening.RESTRICTED)
 
-    def learn_from(self, obstacle: Why | None, hardening: Hardening, setup: FolderSetup) -> bool:
+    def learn_from(self, pending: Pending | None, hardening: Hardening, setup: FolderSetup) -> bool:
         """Whether a pod that was made with `hardening` and `setup`, and met this, may start if it is made again."""
-        if pending_reasons.needs_folder_setup(obstacle, setup):
+        if pending_reasons.needs_folder_setup(pending, setup):
             self.folder_setup = max(self.folder_setup, FolderSetup(setup + 1))
             return True
-        if obstacle is None or obstacle.reason != pending_reasons.ROOT_IMAGE or hardening == Hardening.NON_ROOT_USER:
+        if pending is None or pending.reason != PendingReason.ROOT_IMAGE or hardening == Hardening.NON_ROOT_USER:
             return False
         self.hardening = Hardening.NON_ROOT_USER
         return True
@@ -103,7 +103,7 @@ class PodCalls:
         self._template: str | None = None
 
     def learn_from(self, pod: PodStatus) -> bool:
-        return self._maker.learn_from(pod.obstacle, pod.hardening, pod.folder_setup)
+        return self._maker.learn_from(pod.pending, pod.hardening, pod.folder_setup)
 
     def use_template(self, template: str) -> None:
         """Takes its digest. What the pods of another template needed is forgotten."""
@@ -115,31 +115,31 @@ class PodCalls:
         self._maker.folder_setup = FolderSetup.NONE
 
     async def all(self, listings: Listings) -> list[PodStatus]:
-        return [seen for pod in await listings.of(self._api, "pods", self.sweep) if (seen := sight(pod))]
+        return [seen for pod in await listings.of(self._api, "pods", self.sweep) if (seen := pod_status(pod))]
 
     async def find(self, worker: int) -> PodStatus | None:
         try:
-            return sight(await self._api.get(self._path(self.sweep.child(worker))))
+            return pod_status(await self._api.get(self._path(self.sweep.child(worker))))
         except ApiError as error:
             if error.status != 404:
                 raise
             return None
 
-    async def create(self, spec: SweepSpec, worker: WantedWorker, node: str | None) -> PodStatus | Why:
+    async def create(self, spec: SweepSpec, worker: WantedWorker, node: str | None) -> PodStatus | Pending:
         try:
             made = await self._maker.create(spec, lambda builder: builder.worker(worker, self._contact, node))
         except ApiError as error:
             if error.status != 409:
                 raise
             name = self.sweep.child(worker.id)
-            taken = Why(
-                pending_reasons.REFUSED, f"A pod that is not this sweep's has the name {name}: delete that pod."
+            taken = Pending(
+                PendingReason.REFUSED, f"A pod that is not this sweep's has the name {name}: delete that pod."
             )
-            return sight(await self._api.get(self._path(name))) or taken
-        if isinstance(made, Why):
+            return pod_status(await self._api.get(self._path(name))) or taken
+        if isinstance(made, Pending):
             return made
-        return sight(made) or Why(
-            pending_reasons.REFUSED, "An admission webhook removed the pod's labels or its owner."
+        return pod_status(made) or Pending(
+            PendingReason.REFUSED, "An admission webhook removed the pod's labels or its owner."
         )
 
     async def resize(self, spec: SweepSpec, pod: PodStatus, size: int) -> PodStatus | str:
@@ -149,7 +149,9 @@ class PodCalls:
         patch = {"metadata": {"uid": pod.uid}, "spec": {"containers": [{"name": pod.container, "resources": cpu}]}}
         media = "application/strategic-merge-patch+json"
         try:
-            return sight(await self._api.call("PATCH", f"{self._path(pod.name)}/resize", patch, media=media)) or pod
+            return (
+                pod_status(await self._api.call("PATCH", f"{self._path(pod.name)}/resize", patch, media=media)) or pod
+            )
         except ApiError as error:
             if error.status in (409, 429) or not error.is_refusal:
                 raise
@@ -165,7 +167,7 @@ class PodCalls:
                 raise
             return None
         # If the kubelet removes the pod in the same instant, the reply is a pod with no version.
-        return sight(reply) if reply.get("kind") == "Pod" and "resourceVersion" in reply["metadata"] else None
+        return pod_status(reply) if reply.get("kind") == "Pod" and "resourceVersion" in reply["metadata"] else None
 
     async def remove_orphan(self, pod: PodStatus) -> None:
         """If this fails, the next listing finds the pod again."""

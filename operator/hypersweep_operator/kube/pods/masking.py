@@ -14,7 +14,7 @@ _SECRETS_STORE = "secrets-store.csi.k8s.io"
 _AGENT_LINE = "hypersweep: "
 
 
-def point_out_secrets(pod: Json, container: Json) -> None:
+def list_secrets_for_agent(pod: Json, container: Json) -> None:
     """`pod` is a pod's spec, before the agent's own volumes are added."""
     variables = container.setdefault("env", [])
     variables += [
@@ -50,7 +50,7 @@ def point_out_secrets(pod: Json, container: Json) -> None:
         variables.append({"name": FOLDERS_VARIABLE, "value": ":".join(paths)})
 
 
-def quotable(pod: Json, container: Json, message: str) -> str:
+def without_secrets(pod: Json, container: Json, message: str) -> str:
     """The part of a container's termination message that may go into the journal and the status.
 
     The container's own program or the runtime wrote it, and neither masks anything. So where the container is given

@@ -1,4 +1,8 @@
-"""What a pod says about its worker, judged by our container and not by the pod's phase."""
+"""Reads a worker's status from its pod.
+
+The status follows the container that runs the agent ("our container"), not the pod's phase: a sidecar can keep a
+pod Running after that container has exited.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,17 +10,13 @@ from enum import IntEnum
 from typing import TypeVar
 
 from hypersweep_operator.core.model.observations import WorkerEnded
-from hypersweep_operator.core.model.records import Why
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Json
-from hypersweep_operator.kube.pods import pending_reasons
+from hypersweep_operator.kube.pods import failures, pending_reasons
 from hypersweep_operator.kube.pods.hardening import Hardening
-from hypersweep_operator.kube.pods.masking import quotable
+from hypersweep_operator.kube.pods.pending_reasons import Pending
 from hypersweep_operator.kube.pods.sizing import amount
 from hypersweep_operator.kube.pods.sweep_folder import FolderSetup
-
-_TAIL = 2000
-_KILLED_FROM_OUTSIDE = (137, 143)
 
 _Level = TypeVar("_Level", bound=IntEnum)
 
@@ -32,6 +32,7 @@ class PodStatus:
     node: str | None
     container: str
     template: str
+    """A digest of the template that the pod was built from; likewise `agent` and `authority`."""
     agent: str
     authority: str
     hardening: Hardening
@@ -43,17 +44,20 @@ class PodStatus:
     started: bool
     """Our container has run."""
     stopped: bool
-    """No container runs or will."""
+    """No container is running, and none will start."""
     deleted_by: float | None
     """When its grace period ends, once it is being deleted."""
     ended: WorkerEnded | None
-    obstacle: Why | None
+    pending: Pending | None
     asked_cpu: float | None
+    """The CPU limit in the pod's spec."""
     applied_cpu: float | None
+    """The CPU limit that the kubelet has applied, which lags behind during a resize in place."""
     infeasible: str | None
+    """The kubelet's message, if it has refused the latest resize in place."""
 
 
-def sight(pod: Json) -> PodStatus | None:
+def pod_status(pod: Json) -> PodStatus | None:
     """None for a pod that is not a worker's, such as a copy that someone made to debug."""
     metadata, spec, status = pod["metadata"], pod["spec"], pod.get("status", {})
     labels, notes = metadata.get("labels", {}), metadata.get("annotations", {})
@@ -67,12 +71,12 @@ def sight(pod: Json) -> PodStatus | None:
     ours: Json = next((each for each in statuses if each["name"] == container["name"]), {})
     state = ours.get("state", {})
     conditions = {each["type"]: each for each in status.get("conditions", ())}
-    obstacle = pending_reasons.of_pod(pod, conditions, state)
-    started = obstacle is None and ("running" in state or state.get("terminated", {}).get("startedAt") is not None)
+    pending = pending_reasons.of_pod(pod, conditions, state)
+    started = pending is None and ("running" in state or state.get("terminated", {}).get("startedAt") is not None)
     sidecars = any(each.get("state", {}).get("running") for each in status.get("initContainerStatuses", ()))
     all_ended = bool(statuses) and all("terminated" in each.get("state", {}) for each in statuses) and not sidecars
     deleted, resize = metadata.get("deletionTimestamp"), conditions.get("PodResizePending", {})
-    # The verdict on an earlier resize stays until the kubelet has seen the next.
+    # The condition from an earlier resize stays until the kubelet has seen the next one.
     is_current = resize.get("observedGeneration") in (None, metadata.get("generation"))
     return PodStatus(
         name=metadata["name"],
@@ -93,10 +97,8 @@ def sight(pod: Json) -> PodStatus | None:
         started=started,
         stopped=all_ended or status.get("phase") in ("Succeeded", "Failed"),
         deleted_by=datetime.fromisoformat(deleted).timestamp() if deleted else None,
-        ended=None
-        if obstacle and obstacle.reason in pending_reasons.HOPELESS
-        else _ending(int(worker), pod, container, state),
-        obstacle=obstacle,
+        ended=None if pending and pending.needs_edit else failures.classify(int(worker), pod, container, state),
+        pending=pending,
         asked_cpu=_cpu_limit(container),
         applied_cpu=_cpu_limit(ours),
         infeasible=resize.get("message", "") if resize.get("reason") == "Infeasible" and is_current else None,
@@ -110,39 +112,3 @@ def _level(levels: type[_Level], note: str | None) -> _Level:
 def _cpu_limit(container: Json) -> float | None:
     limit = container.get("resources", {}).get("limits", {}).get("cpu")
     return None if limit is None else float(amount(limit))
-
-
-def _ending(worker: int, pod: Json, container: Json, state: Json) -> WorkerEnded | None:
-    status, exit = pod.get("status", {}), state.get("terminated")
-    if exit is None and status.get("phase") not in ("Succeeded", "Failed"):
-        return None
-    for condition in status.get("conditions", ()):
-        if condition["type"] == "DisruptionTarget" and condition["status"] == "True":
-            return WorkerEnded(worker, "interrupted", condition.get("message") or condition.get("reason", ""))
-    if status.get("reason") in ("Evicted", "DeadlineExceeded"):
-        # With no DisruptionTarget, the pod overran a limit of its own, and would again.
-        return WorkerEnded(worker, "crashed", status.get("message", ""))
-    if exit is not None and exit.get("reason") == "OOMKilled":
-        message = "The pod reached its memory limit: raise resources.limits.memory in the template."
-        return WorkerEnded(worker, "outOfMemory", message, exit.get("exitCode"))
-    if "deletionTimestamp" in pod["metadata"]:
-        return WorkerEnded(worker, "interrupted", "Its pod was deleted.")
-    if exit is None:
-        return _before_start(worker, pod["spec"], status)
-    code, message = exit.get("exitCode", 0), quotable(pod["spec"], container, exit.get("message", ""))[-_TAIL:]
-    # The agent reports its script's crash itself. It leaves an attempt unreported only when it is made to.
-    if code in (0, *_KILLED_FROM_OUTSIDE) or exit.get("reason") in ("Unknown", "ContainerStatusUnknown"):
-        message = status.get("message") or "Its container was stopped."
-        return WorkerEnded(worker, "interrupted", message, 0 if code == 0 else None)
-    return WorkerEnded(worker, "crashed", message, code)
-
-
-def _before_start(worker: int, spec: Json, status: Json) -> WorkerEnded:
-    containers = {each["name"]: each for each in spec.get("initContainers", ())}
-    for each in status.get("initContainerStatuses", ()):
-        exit = each.get("state", {}).get("terminated", {})
-        if exit.get("exitCode") and exit.get("reason") != "ContainerStatusUnknown":
-            said = quotable(spec, containers.get(each["name"], {}), exit.get("message", ""))
-            message = f"The init container {each['name']} failed. {said[-_TAIL:]}"
-            return WorkerEnded(worker, "crashed", message.strip(), exit["exitCode"])
-    return WorkerEnded(worker, "interrupted", status.get("message") or "The node did not start its pod.")

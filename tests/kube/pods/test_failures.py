@@ -1,7 +1,6 @@
 import pytest
 
-from hypersweep_operator.kube.pods import pending_reasons
-from hypersweep_operator.kube.pods.status import sight
+from hypersweep_operator.kube.pods.status import pod_status
 from tests.kube.fake_api import SWEEP
 
 DISRUPTED = {"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}]}
@@ -18,7 +17,7 @@ def seen(state, other=None, given=None, **status):
     containers = [{"name": name, "state": each} for name, each in states.items()]
     spec = {"nodeName": "node", "containers": [{"name": name, **(given or {})} for name in states]}
     spec["initContainers"] = [{"name": "fetch", **(given or {})}]
-    return sight({"metadata": metadata, "spec": spec, "status": {"containerStatuses": containers, **status}})
+    return pod_status({"metadata": metadata, "spec": spec, "status": {"containerStatuses": containers, **status}})
 
 
 @pytest.mark.parametrize(
@@ -43,8 +42,20 @@ def test_ends_are_told_apart(state, status, cause):
     assert (ended and ended.cause) == cause
 
 
-def test_clean_exit_is_told_from_a_kill_by_its_code():
-    assert [seen(exited(code)).ended.exit_code for code in (0, 137)] == [0, None]
+@pytest.mark.parametrize(
+    ("state", "status", "code"),
+    [
+        (exited(0, "Completed"), {"phase": "Succeeded"}, 0),
+        (exited(1), {}, 1),
+        (exited(137), {}, None),
+        (exited(0, "OOMKilled"), {}, None),
+        (exited(0, "Unknown"), {}, None),
+        (exited(0, "Completed"), DISRUPTED, None),
+        (exited(0, "Completed"), {"phase": "Failed", "reason": "DeadlineExceeded"}, None),
+    ],
+)
+def test_exit_code_is_0_only_if_the_agent_finished_by_itself(state, status, code):
+    assert seen(state, **status).ended.exit_code == code
 
 
 def test_worker_ends_with_our_container_and_no_other():
@@ -63,10 +74,3 @@ def test_unmasked_message_of_a_container_with_a_secret_is_not_quoted(given):
     assert "plum-42" in seen({}, **init).ended.message
     for ended in (seen(failure, given=given).ended, seen({}, given=given, **init).ended):
         assert ("plum-42" in ended.message, "refused this worker" in ended.message, ended.exit_code) == (False, True, 2)
-
-
-def test_silent_pod_is_an_obstacle_only_after_a_while():
-    assert pending_reasons.of_silence("pod", 10, started=True) is None
-    assert pending_reasons.of_silence("pod", 200, started=True).reason == "OperatorUnreachable"
-    assert pending_reasons.of_silence("pod", 200, started=False) is None
-    assert pending_reasons.of_silence("pod", 400, started=False).reason == "SlowStart"
