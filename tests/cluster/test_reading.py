@@ -66,7 +66,7 @@ def test_sweep_on_a_claim_is_submitted_read_and_taken_home(cluster, namespace, t
     assert int((tmp_path / "model/checkpoint/trained").read_text()) * best["params"]["x"] == best["score"]
     assert f'"checkpoint":"{best["checkpoint"]}"' in namespace.hypersweep("report", "sweep", "--out", "-").stdout
     pages = cluster.run(sys.executable, "-c", VISIT, namespace.name).stdout
-    assert 'href="/sweeps/sweep"' in pages and best["checkpoint"] in pages
+    assert 'href="sweeps/sweep"' in pages and best["checkpoint"] in pages
     assert all("deletionTimestamp" in pod["metadata"] for pod in namespace.get("pods")["items"])
 
     missing = namespace.hypersweep("best", "other", check=False)
