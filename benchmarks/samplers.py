@@ -94,12 +94,12 @@ def interval(values: Any) -> str:
 
 def run_sequence(task: Task, algorithm: str, seed: int, trials: int) -> float:
     spec = make_spec(task.parameters, algorithm, seed, trials)
-    evidence: list[TrialHistory] = []
+    past_trials: list[TrialHistory] = []
     for trial in range(trials):
-        params = suggest(SuggestionRequest(spec, trial, evidence, rungs=(1,)))
+        params = suggest(SuggestionRequest(spec, trial, past_trials, rungs=(1,)))
         score = -task.regret(params)
-        evidence.append(TrialHistory(trial, params, "completed", (1,), (score,), score))
-    return min(task.regret(each.params) for each in evidence)
+        past_trials.append(TrialHistory(trial, params, "completed", (1,), (score,), score))
+    return min(task.regret(each.params) for each in past_trials)
 
 
 def quality(seeds: int, trials: int = 100) -> None:
@@ -215,18 +215,18 @@ def large_sweep(parameters: dict[str, Any], trials: int) -> list[TrialHistory]:
     """A third of the trials pass each rung, some fail, and the last 32 have yet to report."""
     spec = make_spec(parameters, "random", 0)
     rng = np.random.default_rng(0)
-    evidence: list[TrialHistory] = []
+    past_trials: list[TrialHistory] = []
     for trial in range(trials):
-        params = suggest(SuggestionRequest(spec, trial, evidence))
+        params = suggest(SuggestionRequest(spec, trial, past_trials))
         steps = tuple(range(1, RUNGS[min(rng.geometric(2 / 3), len(RUNGS)) - 1] + 1))
         level = rng.normal(0, 0.05) - TASKS[0].regret(params)
         scores = tuple(level - 1 / step for step in steps)
         if trial >= trials - 32 or trial % 50 == 0:
-            evidence.append(TrialHistory(trial, params, "running" if trial % 50 else "failed"))
+            past_trials.append(TrialHistory(trial, params, "running" if trial % 50 else "failed"))
         else:
             outcome: Any = "completed" if steps[-1] == RUNGS[-1] else "paused"
-            evidence.append(TrialHistory(trial, params, outcome, steps, scores, scores[-1]))
-    return evidence
+            past_trials.append(TrialHistory(trial, params, outcome, steps, scores, scores[-1]))
+    return past_trials
 
 
 def speed(seeds: int, trials: int = 5000) -> None:
@@ -237,14 +237,14 @@ def speed(seeds: int, trials: int = 5000) -> None:
         parameters[f"kind{index}"] = {"values": ["a", "b", "c", "d"]}
     for index in range(2):
         parameters[f"extra{index}"] = {"type": "float", "min": 0, "max": 1, "when": {f"kind{index}": ["a"]}}
-    evidence = large_sweep(parameters, trials)
+    past_trials = large_sweep(parameters, trials)
     print(f"| Sampler, {len(parameters)} parameters | Median CPU, ms | Worst CPU, ms | Worst wall, ms |")
     for algorithm in ("random", *MODELS):
         spec = make_spec(parameters, algorithm, 0, 2 * trials)
         timings = []
         for trial in range(trials, trials + seeds + 1):
             cpu, wall = time.process_time(), time.perf_counter()
-            suggest(SuggestionRequest(spec, trial, evidence, rungs=RUNGS))
+            suggest(SuggestionRequest(spec, trial, past_trials, rungs=RUNGS))
             timings.append((time.process_time() - cpu, time.perf_counter() - wall))
         cpus, walls = 1000 * np.array(timings[1:]).T
         print(f"| {algorithm} | {np.median(cpus):.2f} | {cpus.max():.2f} | {walls.max():.2f} |", end=" ")

@@ -11,7 +11,8 @@ from hypersweep_operator.core.engine.allocator import Allocator
 from hypersweep_operator.core.engine.context import Policies
 from hypersweep_operator.core.engine.scheduler import Scheduler, Verdict
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 from hypersweep_operator.core.policies.search import SuggestionRequest
 from hypersweep_operator.sim.clock import Result, simulate
 from hypersweep_operator.sim.workload import Costs, Workload
@@ -49,8 +50,8 @@ class _Optuna(Scheduler):
         kind = kinds.IntDistribution if parameter.type == "int" else kinds.FloatDistribution
         return kind(parameter.cast(parameter.min), parameter.cast(parameter.max), log=parameter.log)
 
-    def suggest(self, question: SuggestionRequest) -> Params:
-        for each in question.evidence:
+    def suggest(self, request: SuggestionRequest) -> Params:
+        for each in request.past_trials:
             if each.outcome != "running" and each.trial in self._running:
                 theirs = self._running.pop(each.trial)
                 if each.outcome == "completed":
@@ -59,8 +60,8 @@ class _Optuna(Scheduler):
                     if each.scores[-1] == -math.inf:
                         theirs.report(-math.inf, each.steps[-1] + 1)
                     self._study.tell(theirs, state=self._optuna.trial.TrialState.PRUNED)
-        self._running[question.trial] = self._study.ask(self._space)
-        return dict(self._running[question.trial].params)
+        self._running[request.trial] = self._study.ask(self._space)
+        return dict(self._running[request.trial].params)
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
         # Long curves are thinned, so not every report brings a new point.
@@ -94,14 +95,14 @@ class _SyneTune(Scheduler):
         name = ("log" if parameter.log else "") + ("randint" if parameter.type == "int" else "uniform")
         return getattr(self._spaces, name)(parameter.cast(parameter.min), parameter.cast(parameter.max))
 
-    def suggest(self, question: SuggestionRequest) -> Params:
-        for each in question.evidence:
+    def suggest(self, request: SuggestionRequest) -> Params:
+        for each in request.past_trials:
             if each.outcome == "completed" and each.trial in self._running and math.isfinite(each.scores[-1]):
                 result = {"loss": -each.scores[-1], "step": each.steps[-1]}
                 self._scheduler.on_trial_complete(self._running.pop(each.trial), result)
         params: Params = self._scheduler.suggest().config
-        self._running[question.trial] = self._trial_type(question.trial, params, datetime.min)
-        self._scheduler.on_trial_add(self._running[question.trial])
+        self._running[request.trial] = self._trial_type(request.trial, params, datetime.min)
+        self._scheduler.on_trial_add(self._running[request.trial])
         return params
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:

@@ -47,7 +47,7 @@ class Backend:
             return
         wanted, pod = desired.wanted_worker(self.world.state, id), self.pods.get(id)
         if pod is None and (id in self.made or wanted.released):
-            self.world.sight(seen.WorkerVanished(id))
+            self.world.observe(seen.WorkerVanished(id))
         elif pod is None:
             self.made.add(id)
             self.pods[id] = Pod(id, wanted.role, wanted.size, wanted.beside)
@@ -69,12 +69,12 @@ class Backend:
 
     def _resize(self, pod, size):
         if size != pod.size and self.cluster.in_place == "infeasible":
-            self.world.sight(seen.ResizeRefused(pod.id, "The node cannot resize pods."))
+            self.world.observe(seen.ResizeRefused(pod.id, "The node cannot resize pods."))
         elif size == pod.size or (self.cluster.in_place == "works" and self._has_room(pod.node, size - pod.size)):
             self._bill(pod)
             growth, pod.size = size - pod.size, size
             self._check_pool(growth)
-            self.world.sight(seen.WorkerSeen(pod.id, size), still=lambda: pod.size == size)
+            self.world.observe(seen.WorkerSeen(pod.id, size), still=lambda: pod.size == size)
             self.schedule()
 
     def schedule(self):
@@ -87,7 +87,7 @@ class Backend:
             pod.node = next((node for node in nodes if node is not None and self._has_room(node, pod.size)), None)
             if pod.node is not None:
                 pod.placed_at = self.world.now
-                self.world.sight(seen.WorkerSeen(pod.id))
+                self.world.observe(seen.WorkerSeen(pod.id))
                 self.world.after(self.cluster.boot, self._boot, pod)
 
     def _boot(self, pod):
@@ -111,7 +111,7 @@ class Backend:
                 self.world.after(self.cluster.shutdown, self.kill, id)
 
     def evict(self, id):
-        self.world.sight(seen.WorkerLeaving(id))
+        self.world.observe(seen.WorkerLeaving(id))
         self.terminate(id)
 
     def kill(self, id):
@@ -123,7 +123,7 @@ class Backend:
         if pod.node is not None:
             self.lifetimes.append((pod, self.world.now - pod.placed_at))
             self._bill(pod)
-        self.world.sight(seen.WorkerVanished(id))
+        self.world.observe(seen.WorkerVanished(id))
         self.schedule()
 
     def _bill(self, pod):

@@ -148,14 +148,14 @@ class World:
         for _ in range(1 + (faults.repeated > 0 and self.random.random() < faults.repeated)):
             self.after(faults.lateness and self.random.expovariate(1 / faults.lateness), action, *arguments)
 
-    def sight(self, sighting, still=lambda: True):
+    def observe(self, observation, still=lambda: True):
         """A backend looks again at what it missed."""
 
         def arrive():
-            if still() and not self.tell(sighting):
+            if still() and not self.tell(observation):
                 self.after(5, arrive)
 
-        self._transmit(arrive, otherwise=lambda: self.sight(sighting, still))
+        self._transmit(arrive, otherwise=lambda: self.observe(observation, still))
 
     def post(self, agent, events, count):
         self._transmit(self._receive, agent, events, count)
@@ -237,7 +237,11 @@ class World:
         self._asking = False
         if self.sweep and self.state.unsampled:
             trial = next(iter(self.state.unsampled))
-            params = search.suggest(self.sweep.question(trial, self.now)) if self.sample else {"x": 1 / (trial + 1)}
+            params = (
+                search.suggest(self.sweep.suggestion_request(trial, self.now))
+                if self.sample
+                else {"x": 1 / (trial + 1)}
+            )
             self.tell(seen.Suggested(trial, params))
 
     def keep_only(self):

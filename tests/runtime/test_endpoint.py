@@ -159,11 +159,11 @@ def test_rate_limit_refills_and_keeps_callers_apart():
 def test_slow_or_failing_sampler_does_not_hold_the_endpoint_up(monkeypatch, fails):
     release, suggest = threading.Event(), suggestions.suggest
 
-    def slow(question):
+    def slow(request):
         release.wait(300)
-        if fails and question.spec.search.algorithm != "random":
+        if fails and request.spec.search.algorithm != "random":
             raise ArithmeticError
-        return suggest(question)
+        return suggest(request)
 
     async def scenario():
         async with served(Journal(), search="bohb") as client:

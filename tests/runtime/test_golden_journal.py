@@ -13,7 +13,7 @@ from hypersweep_operator.core.engine.scheduler import Scheduler
 from hypersweep_operator.core.model import observations as seen
 from hypersweep_operator.core.model import records, summary
 from hypersweep_operator.core.model.replay import replay
-from hypersweep_operator.core.model.rungs import Shape
+from hypersweep_operator.core.model.rungs import BracketLayout
 from hypersweep_operator.core.sweep import Sweep
 from hypersweep_operator.runtime import journal_format
 from tests.core.agents import Script
@@ -67,10 +67,10 @@ def test_no_stored_field_is_renamed_or_given_another_default():
 
 def test_a_sweep_keeps_its_rungs_when_the_schedulers_arithmetic_changes(monkeypatch):
     written = World().run().journal
-    monkeypatch.setattr(Scheduler, "brackets", lambda *_: (Shape((2, 4, 8)),))
-    assert World().state.shapes == (Shape((2, 4, 8)),)
+    monkeypatch.setattr(Scheduler, "brackets", lambda *_: (BracketLayout((2, 4, 8)),))
+    assert World().state.bracket_layouts == (BracketLayout((2, 4, 8)),)
     for journal in (read("plans"), written):
-        assert replay(journal).shapes == (Shape((1, 3, 9)),)
+        assert replay(journal).bracket_layouts == (BracketLayout((1, 3, 9)),)
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_it_waits_for_curves_that_begin_as_noise():
         run(workload, scheduler={"algorithm": name, "minSteps": 5, "maxSteps": 200}, **sections)
         for name in ("auto", "asha")
     )
-    assert auto.state.memory.outlook.judged_from == 45
+    assert auto.state.memory.forecast.judged_from == 45
     assert "TooEarlyToJudge" in reasons(auto, records.TrialPromoted) and auto.best > asha.best
 
 
@@ -97,7 +97,7 @@ def test_steps_of_milliseconds_are_not_judged_one_start_at_a_time():
     result = run(
         curves(climbing, 2000, 0.005), Costs(start_seconds=2), scheduler={"maxSteps": 2000}, budget={"trials": 8}
     )
-    assert result.state.memory.outlook.judged_from == 243 and result.state.leader.step == 2000
+    assert result.state.memory.forecast.judged_from == 243 and result.state.leader.step == 2000
 
 
 def test_a_script_that_cannot_save_is_only_ever_stopped():
@@ -181,15 +181,15 @@ def test_exploding_and_diverging_curves_never_win_or_break_a_plan():
         lambda params: Curve(next(hostile, None) or (lambda step: climbing(params["x"], step)), 50, 60), **SHORT
     )
     assert result.state.leader.id >= 12
-    assert all(math.isfinite(plan.bar + sum(plan.outlook.gains)) for plan in of_kind(result, PlanMade))
+    assert all(math.isfinite(plan.bar + sum(plan.forecast.gains)) for plan in of_kind(result, PlanMade))
 
 
 def test_the_sampler_ignores_scores_that_are_too_early_to_judge():
     spec, points = spec_of(parameters={"x": UNIT}, search={"seed": 1}), [index / 29 for index in range(30)]
     early = [TrialHistory(index, {"x": x}, "paused", (1,), (-x,), -x) for index, x in enumerate(points[::2])]
     late = [TrialHistory(15 + index, {"x": x}, "paused", (9,), (x,), x) for index, x in enumerate(points[1::2])]
-    question = SuggestionRequest(spec, 30, [replace(each, score=10 - each.params["x"]) for each in early] + late)
-    assert suggest(question)["x"] < 0.5 < suggest(replace(question, judged_from=9))["x"]
+    request = SuggestionRequest(spec, 30, [replace(each, score=10 - each.params["x"]) for each in early] + late)
+    assert suggest(request)["x"] < 0.5 < suggest(replace(request, judged_from=9))["x"]
 
 
 @pytest.mark.slow

@@ -78,7 +78,7 @@ def _plans(snapshot: Snapshot, id: int) -> Iterator[Event]:
 def _what(state: SweepState, record: records.TrialRecord, size: float) -> str | None:
     match record:
         case records.TrialCreated():
-            bracket = f" in bracket {record.bracket}" if len(state.shapes) > 1 else ""
+            bracket = f" in bracket {record.bracket}" if len(state.bracket_layouts) > 1 else ""
             return f"Admitted at size {record.size:g}{bracket}"
         case records.TrialPaused():
             return f"Paused at the rung of step {state.rungs(state.trials[record.trial])[record.rung].step}"

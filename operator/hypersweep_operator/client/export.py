@@ -13,8 +13,9 @@ from hypersweep_operator.api.wording import plain
 from hypersweep_operator.client import earlier_export, formats
 from hypersweep_operator.client.source import Source
 from hypersweep_operator.core.model import summary
+from hypersweep_operator.core.model.folders import output_folders
 from hypersweep_operator.core.model.state import SweepState
-from hypersweep_operator.core.model.winner import Result, output_folders
+from hypersweep_operator.core.model.winner import Result
 
 _CHECKPOINT = "checkpoint"
 _OUTPUT = "output"

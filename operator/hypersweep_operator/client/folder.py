@@ -13,8 +13,8 @@ from hypersweep_operator.api.status import SweepStatus
 from hypersweep_operator.client import storage
 from hypersweep_operator.client.source import Snapshot, Source
 from hypersweep_operator.core.model import summary
-from hypersweep_operator.core.model.state import Trial
-from hypersweep_operator.core.model.winner import trial_folder
+from hypersweep_operator.core.model.folders import trial_folder
+from hypersweep_operator.core.model.trial import Trial
 from hypersweep_operator.local.folder import JOURNAL
 from hypersweep_operator.runtime import journal_format
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.client.source import Source
 from hypersweep_operator.client.storage import LOG
-from hypersweep_operator.core.engine import desired
+from hypersweep_operator.core.model.folders import attempt_folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ def logs(source: Source, id: int, only: int | None) -> Iterator[Log]:
     if only is not None and only not in (known := [each.id for each in attempts]):
         raise UserError(f"Trial {id} has no attempt {only}: it has {', '.join(map(str, known)) or 'none yet'}.")
     # The trial's whole folder would bring in what its script wrote in ${outputDir}.
-    folders = {desired.attempt_folder(each): each.id for each in attempts if only in (None, each.id)}
+    folders = {attempt_folder(each): each.id for each in attempts if only in (None, each.id)}
     with tempfile.TemporaryDirectory(prefix="hypersweep-") as scratch:
         if folders:
             source.fetch(list(folders), Path(scratch), logs_only=True)

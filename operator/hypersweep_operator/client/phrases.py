@@ -12,7 +12,8 @@ from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import Resources
 from hypersweep_operator.api.status import Best
 from hypersweep_operator.api.wording import plain
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 
 def clock(seconds: float) -> str:

@@ -9,7 +9,8 @@ from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.status import SweepStatus
 from hypersweep_operator.core.model.records import Record
 from hypersweep_operator.core.model.replay import apply, replay
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 
 @dataclass(frozen=True, slots=True)

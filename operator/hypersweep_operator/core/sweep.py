@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.engine import (
     admission,
-    attempts,
+    agent_events,
+    budgets,
     changes,
     clean_up,
     desired,
@@ -20,8 +21,9 @@ from hypersweep_operator.core.model import observations, records
 from hypersweep_operator.core.model.observations import Observation
 from hypersweep_operator.core.model.records import Record
 from hypersweep_operator.core.model.replay import replay
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.core.model.suggestion import SuggestionRequest, TrialHistory
+from hypersweep_operator.core.model.trial import Trial
 from hypersweep_operator.core.policies import search
 from hypersweep_operator.core.policies.registry import policies_for, resolve
 
@@ -35,7 +37,7 @@ class Sweep:
         self.state = state
         self.policies = policies or policies_for(state.spec)
         # So that a question costs a copy of this list, not of every curve.
-        self._evidence: dict[int, TrialHistory] = {}
+        self._histories: dict[int, TrialHistory] = {}
         self._stale = set(range(len(state.trials)))
 
     @classmethod
@@ -75,22 +77,25 @@ class Sweep:
         self._stale |= context.touched
         return context.records
 
-    def question(self, trial: int, now: float) -> SuggestionRequest:
+    def suggestion_request(self, trial: int, now: float) -> SuggestionRequest:
         """What the sampler needs for a trial of `state.unsampled`. Answer with `Suggested`."""
         state = self.state
         for id in sorted(self._stale):
-            if (evidence := _evidence(state, state.trials[id])) is not None:
-                self._evidence[id] = evidence
+            if (history := _history_of(state, state.trials[id])) is not None:
+                self._histories[id] = history
         self._stale.clear()
-        if self._evidence and min(self._evidence) < state.first_counted_trial:
-            self._evidence = {id: each for id, each in self._evidence.items() if id >= state.first_counted_trial}
+        if self._histories and min(self._histories) < state.first_counted_trial:
+            self._histories = {id: each for id, each in self._histories.items() if id >= state.first_counted_trial}
         reached = {
-            rung.step for bracket in state.brackets[: len(state.shapes)] for rung in bracket.rungs if rung.entries
+            rung.step
+            for bracket in state.brackets[: len(state.bracket_layouts)]
+            for rung in bracket.rungs
+            if rung.entries
         }
-        evidence_so_far = tuple(self._evidence.values())
+        past_trials = tuple(self._histories.values())
         rungs, judged_from = tuple(sorted(reached)), self.policies.scheduler.judged_from(state)
         return SuggestionRequest(
-            state.spec, trial, evidence_so_far, state.earlier, rungs, state.seconds_left(now), judged_from
+            state.spec, trial, past_trials, state.earlier, rungs, state.seconds_left(now), judged_from
         )
 
     def orders(self, worker: int) -> tuple[desired.AttemptOrders, ...]:
@@ -99,9 +104,9 @@ class Sweep:
     def next_alarm(self, now: float) -> float | None:
         """The next time at which `decide` may act with nothing seen."""
         state = self.state
-        times: list[float | None] = [*lifecycle.ending_due(state)]
+        times: list[float | None] = [*clean_up.alarms(state)]
         if not state.ending:
-            left, affordable = state.seconds_to_deadline(now), lifecycle.affordable_seconds(state, now)
+            left, affordable = state.seconds_to_deadline(now), budgets.affordable_seconds(state, now)
             times.append(None if left is None else now + left)
             times.append(now + affordable / state.spent.rate if affordable and state.spent.rate else None)
             times += [state.grow_after, state.size_cap_ends]
@@ -126,7 +131,7 @@ def _observe(context: DecisionContext, observation: Observation) -> None:
     state = context.state
     match observation:
         case observations.AttemptEvent():
-            attempts.take_event(context, observation)
+            agent_events.take_event(context, observation)
         case observations.Suggested():
             if observation.trial in state.unsampled:
                 if observation.failure is not None:
@@ -140,7 +145,7 @@ def _observe(context: DecisionContext, observation: Observation) -> None:
             if not state.ending:
                 context.emit(records.SweepEnding(context.now, True, observation.why))
         case _:
-            workers.take_sighting(context, observation)
+            workers.take_worker_status(context, observation)
 
 
 def _advance(context: DecisionContext) -> None:
@@ -151,7 +156,7 @@ def _advance(context: DecisionContext) -> None:
         return
     if not state.ending:
         lifecycle.check_limits(context)
-    if not state.ending and not state.spec.suspend and (winner := lifecycle.finishing_winner(state)):
+    if not state.ending and not state.spec.suspend and (winner := budgets.finishing_winner(state)):
         lifecycle.vacate(context, but=winner)
         placement.cancel_unstarted(context)
         placement.place(context, [winner] if winner.outcome == "running" else [])
@@ -164,7 +169,7 @@ def _advance(context: DecisionContext) -> None:
     placement.release_idle(context)
     if state.ending:
         lifecycle.stop_paused(context)
-    clean_up.prune(context)
+    clean_up.drop_unwanted_checkpoints(context)
     if state.ending:
         lifecycle.finish(context, state.ending)
 
@@ -180,7 +185,7 @@ def _run(context: DecisionContext) -> None:
     placement.place(context, context.state.active.values())
 
 
-def _evidence(state: SweepState, trial: Trial) -> TrialHistory | None:
+def _history_of(state: SweepState, trial: Trial) -> TrialHistory | None:
     if trial.params is None:
         return None
     step_seconds = state.timings.step_seconds(trial.paces) if trial.paces else None

@@ -10,7 +10,8 @@ from hypersweep_operator.api.conditions import value_key
 from hypersweep_operator.client import phrases
 from hypersweep_operator.client.source import Snapshot
 from hypersweep_operator.core.model import summary
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 from hypersweep_operator.report.bands import Band, bands_of, seconds_by_use
 from hypersweep_operator.report.history import history_of
 from hypersweep_operator.report.importance import FEWEST_TRIALS, importance_of
@@ -51,7 +52,7 @@ def content_of(snapshot: Snapshot) -> dict[str, Any]:
         "pool": history.pool,
         "uses": seconds_by_use(bands, state.spent.read(snapshot.now), history.pool_seconds()),
         "leads": _thinned(history.leads, _LEADS),
-        "rungs": sorted({step for shape in state.shapes[: len(state.brackets)] for step in shape.steps}),
+        "rungs": sorted({step for layout in state.bracket_layouts[: len(state.brackets)] for step in layout.steps}),
         "ranking": [each[2] for each in state.leaderboard],
         "trials": [_trial(state, trial, row) for trial, row in zip(state.trials, rows, strict=True)],
         "columns": [_column(state, name) for name, each in sorted(spec.parameters.items()) if each.value is None],

@@ -17,7 +17,7 @@ def upgraded(fields: dict[str, Any]) -> dict[str, Any]:
     if fields["type"] != "SweepStarted" or "brackets" in fields:
         return fields
     spec = SweepSpec.model_validate(fields["spec"])
-    configurations = grid.route_of(spec).length if spec.search.algorithm == "grid" else None
+    configurations = grid.order_of(spec).length if spec.search.algorithm == "grid" else None
     return fields | {"brackets": _brackets(fields["spec"]["scheduler"]), "configurations": configurations}
 
 

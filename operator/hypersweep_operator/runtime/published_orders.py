@@ -13,7 +13,7 @@ from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.core.sweep import Sweep
 
 PROTOCOL = 1
-_PRUNED_AT_ONCE = 200
+_DELETED_AT_ONCE = 200
 
 
 class WorkerUnknown(Exception):
@@ -21,7 +21,7 @@ class WorkerUnknown(Exception):
 
 
 @dataclass(slots=True)
-class _Posting:
+class _WorkerOrders:
     revision: int
     exit: bool
     attempts: tuple[desired.AttemptOrders, ...]
@@ -34,55 +34,55 @@ class PublishedOrders:
 
     def __init__(self, report_interval: float) -> None:
         self.report_interval, self.busy = report_interval, False
-        self._postings: dict[int, _Posting] = {}
+        self._by_worker: dict[int, _WorkerOrders] = {}
         self._settings: dict[str, Any] = {}
         self._bar: float | None = None
         # What is lost from here, by a restart say, is left to the sweep's last pruning.
         self._unwanted: deque[str] = deque(maxlen=10_000)
 
-    def post(self, sweep: Sweep, commit: list[records.Record], workers: set[int]) -> None:
+    def publish(self, sweep: Sweep, commit: list[records.Record], workers: set[int]) -> None:
         state = sweep.state
         self._settings, self._bar = _settings(state), desired.bar(state)
         for record in commit:
             if isinstance(record, records.CheckpointsDropped):
                 self._unwanted.extend(record.names)
         for id in workers:
-            old, worker = self._postings.get(id), state.workers.get(id)
+            old, worker = self._by_worker.get(id), state.workers.get(id)
             if worker is None:
-                self._postings.pop(id, None)
+                self._by_worker.pop(id, None)
             else:
                 attempts = sweep.orders(id)
                 if old is not None and (old.exit, old.attempts) == (worker.released, attempts):
                     continue
-                keep_only = desired.kept_checkpoints(state) if worker.role == "pruner" else None
-                self._postings[id] = _Posting(state.revision, worker.released, attempts, keep_only)
+                keep_only = desired.kept_checkpoints(state) if worker.role == records.CLEAN_UP_ROLE else None
+                self._by_worker[id] = _WorkerOrders(state.revision, worker.released, attempts, keep_only)
             if old is not None:
                 old.replaced.set()
 
     def wake_all(self) -> None:
-        for posting in self._postings.values():
-            posting.replaced.set()
+        for current in self._by_worker.values():
+            current.replaced.set()
 
     async def wait(self, worker: int, after: int, longest: float) -> None:
-        posting = self._posting(worker)
-        if posting.revision <= after:
+        current = self._current(worker)
+        if current.revision <= after:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(longest):
-                    await posting.replaced.wait()
+                    await current.replaced.wait()
 
     def orders(self, worker: int) -> dict[str, Any]:
-        posting = self._posting(worker)
-        prunes = any(attempt.order == "run" for attempt in posting.attempts) and not posting.exit
+        current = self._current(worker)
+        may_delete = any(attempt.order == "run" for attempt in current.attempts) and not current.exit
         return {
             "protocol": PROTOCOL,
-            "revision": posting.revision,
-            "exit": posting.exit,
+            "revision": current.revision,
+            "exit": current.exit,
             "reportInterval": self.report_interval,
             "busy": self.busy,
-            "prune": [self._unwanted.popleft() for _ in range(min(len(self._unwanted), _PRUNED_AT_ONCE) * prunes)],
-            "keepOnly": posting.keep_only,
+            "prune": [self._unwanted.popleft() for _ in range(min(len(self._unwanted), _DELETED_AT_ONCE) * may_delete)],
+            "keepOnly": current.keep_only,
             "settings": self._settings,
-            "attempts": [self._attempt(attempt) for attempt in posting.attempts],
+            "attempts": [self._attempt(attempt) for attempt in current.attempts],
         }
 
     def _attempt(self, attempt: desired.AttemptOrders) -> dict[str, Any]:
@@ -90,10 +90,10 @@ class PublishedOrders:
         checkpoints = [{"name": each.name, "step": each.step} for each in attempt.checkpoints]
         return {**fields, "checkpoints": checkpoints, "bar": self._bar}
 
-    def _posting(self, worker: int) -> _Posting:
-        if worker not in self._postings:
+    def _current(self, worker: int) -> _WorkerOrders:
+        if worker not in self._by_worker:
             raise WorkerUnknown
-        return self._postings[worker]
+        return self._by_worker[worker]
 
 
 def _settings(state: SweepState) -> dict[str, Any]:

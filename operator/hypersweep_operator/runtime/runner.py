@@ -45,10 +45,10 @@ class Runner:
         self.listeners: list[Callable[[Commit], None]] = []
         self.credentials = Credentials()
         self._sweep, self._journal, self._opening = sweep, journal, opening
-        self._board = PublishedOrders(report_interval)
+        self._published = PublishedOrders(report_interval)
         self._inbox: list[Observation] = []
         self._senders: list[asyncio.Future[None]] = []
-        self._wake, self._wants_params, self._posted = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._wake, self._wants_params, self._has_published = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._settled = asyncio.Lock()
         self._closed = False
         self._decided_at = 0.0
@@ -77,7 +77,7 @@ class Runner:
 
     def pace(self, report_interval: float, *, busy: bool) -> None:
         """How long agents may hold what is not urgent. Each learns of it with its next orders."""
-        self._board.report_interval, self._board.busy = report_interval, busy
+        self._published.report_interval, self._published.busy = report_interval, busy
 
     def observe(self, *seen: Observation) -> None:
         self._inbox += seen
@@ -94,16 +94,16 @@ class Runner:
 
     async def orders(self, worker: int, *, after: int = -1, wait: float = 0.0) -> dict[str, Any]:
         """A worker's orders, waiting a while for a revision above `after`. Raises WorkerUnknown."""
-        await self._posted.wait()
+        await self._has_published.wait()
         if not self._closed:
-            await self._board.wait(worker, after, wait)
+            await self._published.wait(worker, after, wait)
         if self._closed:
             raise RunnerClosed
-        return self._board.orders(worker)
+        return self._published.orders(worker)
 
     async def read(self, view: Callable[[SweepState], _T]) -> _T:
         """Look at the state at a moment when all of it is committed."""
-        await self._posted.wait()
+        await self._has_published.wait()
         async with self._settled:
             if self._closed:
                 raise RunnerClosed
@@ -119,7 +119,7 @@ class Runner:
                     sampling.result()
                 self._wake.clear()
                 async with self._settled:
-                    await self._turn(backend)
+                    await self._decide_and_commit(backend)
                 now = time.time()
                 alarm = self._sweep.next_alarm(self._decided_at) or now + _LONGEST_SLEEP
                 with contextlib.suppress(TimeoutError):
@@ -128,13 +128,13 @@ class Runner:
         finally:
             self._closed = True
             sampling.cancel()
-            self._posted.set()
-            self._board.wake_all()
+            self._has_published.set()
+            self._published.wake_all()
             for sender in self._senders:
                 if not sender.done():
                     sender.set_exception(RunnerClosed())
 
-    async def _turn(self, backend: Backend) -> None:
+    async def _decide_and_commit(self, backend: Backend) -> None:
         """One commit for all that arrived during the last."""
         sweep, state = self._sweep, self._sweep.state
         seen, self._inbox = self._inbox, []
@@ -144,14 +144,14 @@ class Runner:
         commit, self._opening = self._opening + sweep.decide(seen, now), []
         if state.unsampled and state.spec.search.algorithm in suggestions.INSTANT_SEARCHES:
             trials = list(state.unsampled)
-            commit += sweep.decide(list(suggestions.answers(sweep.question(trials[0], now), trials)), now)
+            commit += sweep.decide(list(suggestions.answers(sweep.suggestion_request(trials[0], now), trials)), now)
         decided = time.perf_counter()
         if commit:
             await self._journal.append(commit)
             appended = time.perf_counter()
             workers = desired.workers_affected(state, commit)
-            self._board.post(sweep, commit, workers)
-            self._posted.set()
+            self._published.publish(sweep, commit, workers)
+            self._has_published.set()
             backend.want(
                 self.credentials.fill_in(state.spec),
                 {id: desired.wanted_worker(state, id) if id in state.workers else None for id in workers},
@@ -172,7 +172,7 @@ class Runner:
                 trials = list(self._sweep.state.unsampled)
                 if not trials or self._sweep.state.finished:
                     continue
-                answers = suggestions.answers(self._sweep.question(trials[0], _now()), trials)
+                answers = suggestions.answers(self._sweep.suggestion_request(trials[0], _now()), trials)
             while (answer := await asyncio.to_thread(next, answers, None)) is not None:
                 self.observe(answer)
             await self.submit(())

@@ -13,24 +13,24 @@ INSTANT_SEARCHES = ("random", "grid")
 _log = logging.getLogger(__name__)
 
 
-def answers(question: SuggestionRequest, trials: Iterable[int]) -> Iterator[Suggested]:
+def answers(request: SuggestionRequest, trials: Iterable[int]) -> Iterator[Suggested]:
     """Parameters for several trials. Each is chosen knowing that those before it are about to run."""
     for trial in trials:
-        answer = _suggest(replace(question, trial=trial))
+        answer = _suggest(replace(request, trial=trial))
         yield answer
-        question = replace(question, evidence=(*question.evidence, TrialHistory(trial, answer.params, "running")))
+        request = replace(request, past_trials=(*request.past_trials, TrialHistory(trial, answer.params, "running")))
 
 
-def _suggest(question: SuggestionRequest) -> Suggested:
+def _suggest(request: SuggestionRequest) -> Suggested:
     try:
-        return Suggested(question.trial, suggest(question))
+        return Suggested(request.trial, suggest(request))
     except Exception as error:
         # Models fail on odd data in ways of their own, and the GPUs should not wait for that.
-        _log.exception("The sampler failed for trial %d.", question.trial)
+        _log.exception("The sampler failed for trial %d.", request.trial)
         detail = (
-            f"The {question.spec.search.algorithm} sampler failed, so trial {question.trial} was drawn at random. "
+            f"The {request.spec.search.algorithm} sampler failed, so trial {request.trial} was drawn at random. "
             f"{type(error).__name__}: {str(error)[:500]}"
         )
-        search = question.spec.search.model_copy(update={"algorithm": "random"})
-        params = suggest(replace(question, spec=question.spec.model_copy(update={"search": search})))
-        return Suggested(question.trial, params, Why("SamplerFailed", detail))
+        search = request.spec.search.model_copy(update={"algorithm": "random"})
+        params = suggest(replace(request, spec=request.spec.model_copy(update={"search": search})))
+        return Suggested(request.trial, params, Why("SamplerFailed", detail))

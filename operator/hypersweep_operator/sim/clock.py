@@ -118,7 +118,7 @@ class _Cluster:
                     self._scripts.pop(record.attempt, None)
                 case records.WorkerRequested(role="trial"):
                     seen.append(observations.Connected(record.worker))
-                case records.WorkerRequested(role="pruner"):
+                case records.WorkerRequested(role=records.CLEAN_UP_ROLE):
                     seen.append(observations.WorkerVanished(record.worker))
                 case records.WorkerRequested() | records.WorkerResizeRequested():
                     seen.append(observations.WorkerSeen(record.worker, record.size))
@@ -143,7 +143,7 @@ class _Cluster:
         if state.unsampled and not state.ending:
             # One at a time, so that each question knows the answer before it.
             trial = next(iter(state.unsampled))
-            params = self._sampler(self._sweep.question(trial, now))
+            params = self._sampler(self._sweep.suggestion_request(trial, now))
             self._curves[trial] = self._workload(params)
             seen.append(observations.Suggested(trial, params))
         return seen

@@ -8,7 +8,8 @@ import numpy as np
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.core.model.records import Reason
-from hypersweep_operator.core.model.state import DIVERGED, Attempt, SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import DIVERGED, Attempt, Trial
 from hypersweep_operator.core.policies.search.space import space_of
 from hypersweep_operator.sim.workload import Costs, Curve, Workload
 
@@ -40,7 +41,7 @@ def workload(state: SweepState) -> Workload:
     trials, space, last = _reported(state), space_of(state.spec), last_step(state)
     points, used = space.encode([trial.params or {} for trial in trials]), np.zeros(len(trials))
     longest = max(trials, key=lambda trial: (trial.scores[-1] != DIVERGED, trial.step))
-    stretch = _stretch(state, state.attempts)
+    overhead_factor = _overhead_factor(state, state.attempts)
 
     def curve(params: Params) -> Curve:
         if used.all():
@@ -52,7 +53,7 @@ def workload(state: SweepState) -> Workload:
             gain = _score(longest, step) - _score(longest, trial.step) if step > trial.step else 0.0
             return state.orient(_score(trial, step) + gain)
 
-        step_seconds = stretch * (state.timings.step_seconds(trial.paces) or 0.0)
+        step_seconds = overhead_factor * (state.timings.step_seconds(trial.paces) or 0.0)
         return Curve(value, last, step_seconds, trial.step + 1 if trial.outcome == "failed" else None)
 
     return curve
@@ -68,7 +69,7 @@ def _score(trial: Trial, step: int) -> float:
     return float(np.interp(step, trial.steps, trial.scores))
 
 
-def _stretch(state: SweepState, attempts: Iterable[Attempt]) -> float:
+def _overhead_factor(state: SweepState, attempts: Iterable[Attempt]) -> float:
     """The time between reports over the training time that they state. The rest is saves and waits for verdicts."""
     passed = trained = 0.0
     for attempt in attempts:

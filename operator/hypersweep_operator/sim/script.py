@@ -8,7 +8,8 @@ from hypersweep_operator.api.base import seconds
 from hypersweep_operator.core.model import observations
 from hypersweep_operator.core.model.observations import Observation
 from hypersweep_operator.core.model.records import Cause
-from hypersweep_operator.core.model.state import Attempt, SweepState
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Attempt
 from hypersweep_operator.core.model.winner import score_to_save
 from hypersweep_operator.sim.workload import Costs, Curve
 

@@ -56,7 +56,7 @@ def test_excluded_trials_neither_win_nor_set_a_cut_off_and_keep_their_models(sch
     assert (summary.best(world.state).trial, summary.best(world.state).step) == (5, 9)
     assert summary.trial_row(world.state, world.state.trials[2]).reason == "Excluded"
     assert models <= set(world.files)
-    assert [each.trial for each in world.sweep.question(6, world.now).evidence] == [3, 4, 5]
+    assert [each.trial for each in world.sweep.suggestion_request(6, world.now).past_trials] == [3, 4, 5]
 
 
 def test_kept_trials_can_win_until_the_user_excludes_them_after_all():

@@ -41,7 +41,7 @@ def fail_clean_ups(world, times):
 
 def test_a_last_clean_up_that_fails_is_tried_again():
     world = fail_clean_ups(World(), 1)
-    assert (len(world.records(records.WorkerRequested, role="pruner")), world.state.pruned) == (2, True)
+    assert (len(world.records(records.WorkerRequested, role="pruner")), world.state.cleaned_up) == (2, True)
 
 
 def test_a_sweep_whose_clean_up_keeps_failing_still_succeeds():

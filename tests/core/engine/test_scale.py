@@ -34,7 +34,7 @@ class Lockstep:
     def _answers(self):
         state = self.state
         for trial in state.unsampled:
-            self.sweep.question(trial, self.now)
+            self.sweep.suggestion_request(trial, self.now)
             yield seen.Suggested(trial, dict.fromkeys(PARAMETERS, 1 / (trial + 3)))
         for id, worker in state.workers.items():
             yield seen.WorkerVanished(id) if worker.released else seen.Connected(id)

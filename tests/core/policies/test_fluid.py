@@ -129,6 +129,6 @@ def test_the_baseline_runs_a_few_trials_at_a_time_with_no_step_limit_until_the_t
         resources={"total": 8, "maxConcurrentTrials": 3},
     )
     world.run(lambda: len(world.state.active) > 3 or world.state.finished).audit()
-    assert world.state.shapes[0].steps[:5] == (1, 3, 9, 27, 81)
+    assert world.state.bracket_layouts[0].steps[:5] == (1, 3, 9, 27, 81)
     assert world.state.finished.why.reason == "TargetReached"
     assert world.state.leader.score >= 0.96

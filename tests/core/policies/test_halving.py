@@ -18,7 +18,7 @@ from tests.core.policies.test_hypersched import noisy
 from tests.core.world import World, spec_of
 
 
-def shapes(algorithm, last, factor=3, first=1):
+def layouts(algorithm, last, factor=3, first=1):
     scheduler = {"algorithm": algorithm, "minSteps": first, "maxSteps": last, "reductionFactor": factor}
     spec = spec_of(scheduler=scheduler)
     return policies_for(spec).scheduler.brackets(spec)
@@ -39,7 +39,7 @@ def by_number(trial, step):
 
 @pytest.mark.parametrize("algorithm", ["hyperband", "bohb"])
 def test_the_brackets_for_81_steps_are_those_of_the_papers_formula(algorithm):
-    assert [(shape.steps, shape.trials) for shape in shapes(algorithm, 81)] == [
+    assert [(layout.steps, layout.trials) for layout in layouts(algorithm, 81)] == [
         ((1, 3, 9, 27, 81), (81, 27, 9, 3, 1)),
         ((3, 9, 27, 81), (34, 11, 3, 1)),
         ((9, 27, 81), (15, 5, 1)),
@@ -52,15 +52,17 @@ def test_a_sweep_follows_the_brackets_most_aggressive_first():
     world = hyperband(trials=144, last=81).run()
     for bracket in world.state.brackets[:5]:
         members = [trial for trial in world.state.trials if trial.bracket == bracket.id]
-        assert tuple(sum(each.step >= step for each in members) for step in bracket.shape.steps) == bracket.shape.trials
+        assert (
+            tuple(sum(each.step >= step for each in members) for step in bracket.layout.steps) == bracket.layout.trials
+        )
         assert max(members, key=lambda each: each.scores[0]).outcome == "completed"
-    assert world.state.brackets[5].shape == world.state.shapes[0]
+    assert world.state.brackets[5].layout == world.state.bracket_layouts[0]
 
 
 @pytest.mark.parametrize(("last", "factor", "rungs"), [(243, 3, 6), (1000, 10, 4)])
 @pytest.mark.parametrize("algorithm", ["asha", "hyperband"])
 def test_rungs_are_counted_in_integers(algorithm, last, factor, rungs):
-    assert shapes(algorithm, last, factor)[0].steps == tuple(factor**rung for rung in range(rungs))
+    assert layouts(algorithm, last, factor)[0].steps == tuple(factor**rung for rung in range(rungs))
 
 
 def test_asha_promotes_from_the_top_rung_down_and_starts_a_trial_only_if_it_cannot():
@@ -150,7 +152,7 @@ def test_paused_trials_do_not_count_against_the_cap_on_concurrency():
 def test_reports_that_overshoot_rungs_leave_no_gpu_idle_and_no_trial_stuck(algorithm, stride):
     script = Script(stride=lambda trial: stride if trial % 2 else 1)
     world = hyperband(script, trials=27, last=27, algorithm=algorithm)
-    world.run(lambda: not world.state.trials_left or world.state.claimed() < 4)
+    world.run(lambda: not world.state.trials_left or world.state.reserved() < 4)
     assert not world.state.trials_left
     assert 27 in steps(world.run())
 
@@ -167,10 +169,12 @@ def test_steps_that_a_restored_trial_repeats_change_nothing():
 
 @pytest.mark.parametrize("last", [50, pytest.param(100, marks=pytest.mark.slow)])
 def test_the_winner_of_every_bracket_reaches_the_last_step(last):
-    assert {shape.steps[-1] for shape in shapes("hyperband", last)} == {last}
-    trials = sum(shape.trials[0] for shape in shapes("hyperband", last))
+    assert {layout.steps[-1] for layout in layouts("hyperband", last)} == {last}
+    trials = sum(layout.trials[0] for layout in layouts("hyperband", last))
     world = hyperband(trials=trials, last=last).run()
-    assert {trial.bracket for trial in world.state.trials if trial.step == last} == set(range(len(world.state.shapes)))
+    assert {trial.bracket for trial in world.state.trials if trial.step == last} == set(
+        range(len(world.state.bracket_layouts))
+    )
 
 
 def test_budgets_are_cumulative_so_no_step_is_trained_twice():
@@ -187,7 +191,7 @@ def test_bohbs_model_is_rebuilt_from_the_journal():
     restored, _ = Sweep.open(world.journal, seen.Opened("test", world.spec, "another", seed=0), world.now)
 
     def suggestions(sweep):
-        return [search.suggest(sweep.question(trial, world.now))["x"] for trial in range(29, 59)]
+        return [search.suggest(sweep.suggestion_request(trial, world.now))["x"] for trial in range(29, 59)]
 
     assert suggestions(restored) == suggestions(world.sweep)
     assert np.median(np.abs(np.array(suggestions(restored)) - 0.3)) < 0.12

@@ -51,7 +51,7 @@ def sizes_of(world, trial):
 
 
 def test_rungs_are_powers_of_the_factor_below_the_last_step():
-    assert hypersched(max_steps=100).state.shapes[0].steps == (1, 4, 16, 64, 100)
+    assert hypersched(max_steps=100).state.bracket_layouts[0].steps == (1, 4, 16, 64, 100)
 
 
 def test_a_trial_is_evicted_in_hindsight_whatever_its_new_score():

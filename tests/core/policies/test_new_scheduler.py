@@ -12,7 +12,7 @@ from hypersweep_operator import core
 from hypersweep_operator.api import spec
 from hypersweep_operator.core.engine.scheduler import Scheduler, Verdict, rung_steps
 from hypersweep_operator.core.model import records
-from hypersweep_operator.core.model.rungs import Shape
+from hypersweep_operator.core.model.rungs import BracketLayout
 from hypersweep_operator.core.policies import registry
 from tests.core.random_worlds import random_world
 from tests.core.world import Faults, World
@@ -27,7 +27,7 @@ class KeepUp(Scheduler):
     """At every second step, stops a trial that has less than half of the best score that it remembers."""
 
     def brackets(self, spec):
-        return (Shape(rung_steps(spec, lambda step: step + 2)),)
+        return (BracketLayout(rung_steps(spec, lambda step: step + 2)),)
 
     def plan(self, state, now):
         if state.leader and (state.memory is None or state.leader.score > state.memory.score):
@@ -49,7 +49,7 @@ def registered(monkeypatch):
 
 def test_a_new_scheduler_sets_its_rungs_decides_and_remembers_across_a_restart():
     world = World(faults=Faults(crashes=frozenset({(30, True)}))).run()
-    assert world.state.shapes[0].steps == (1, 3, 5, 7, 9)
+    assert world.state.bracket_layouts[0].steps == (1, 3, 5, 7, 9)
     assert {record.why.reason for record in world.records(records.TrialStopped)} == {"FellBehind"}
     assert (len(world.records(records.SweepOpened)), world.state.memory.score) == (2, world.state.leader.score)
 

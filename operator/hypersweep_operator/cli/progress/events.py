@@ -8,7 +8,8 @@ from typing import Literal
 from hypersweep_operator.api.wording import plain
 from hypersweep_operator.client import phrases
 from hypersweep_operator.core.model import records
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 Kind = Literal["resize", "best", "trouble", "sweep"]
 RECENT = 5

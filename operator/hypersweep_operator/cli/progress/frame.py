@@ -10,7 +10,8 @@ from hypersweep_operator.cli.progress import lines
 from hypersweep_operator.cli.progress.events import Item
 from hypersweep_operator.client import phrases
 from hypersweep_operator.core.model import summary
-from hypersweep_operator.core.model.state import Attempt, SweepState
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Attempt
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "bright_red")
 _NEWS_STYLES = {"resize": "cyan", "best": "green", "trouble": "red", "sweep": "yellow"}

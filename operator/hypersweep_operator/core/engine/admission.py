@@ -13,7 +13,8 @@ from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.engine.scheduler import Resume, Work
 from hypersweep_operator.core.model import records, sizes
 from hypersweep_operator.core.model.records import Reason, Why
-from hypersweep_operator.core.model.state import Attempt, SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Attempt, Trial
 
 
 def follow_plan(context: DecisionContext) -> None:
@@ -34,7 +35,7 @@ def admit(context: DecisionContext) -> None:
     state, scheduler = context.state, context.policies.scheduler
     resources = state.spec.resources
     least = sizes.smallest(resources)
-    free = resources.total - state.claimed()
+    free = resources.total - state.reserved()
     while free + sizes.SLACK >= least and len(state.active) < (
         resources.max_concurrent_trials or state.trial_limit + 1
     ):
@@ -73,7 +74,7 @@ def allocate(context: DecisionContext) -> None:
     resources = state.spec.resources
     if not state.can_resize or not sizes.is_elastic(resources):
         return
-    free = resources.total - state.claimed()
+    free = resources.total - state.reserved()
     resizes = context.policies.allocator.resizes(
         Capacity(state, context.policies.scheduler, context.now, free, context.reporters)
     )
@@ -93,28 +94,28 @@ def fit_into_pool(context: DecisionContext) -> None:
     """After the user lowers the pool or perTrial.max: shrink grown trials, then put the worst aside."""
     state = context.state
     resources = state.spec.resources
-    excess = state.claimed() - resources.total
+    excess = state.reserved() - resources.total
     most = sizes.largest(resources)
-    overdrawn = state.in_use > resources.total
-    if excess <= sizes.SLACK and not overdrawn and all(trial.size <= most for trial in state.active.values()):
+    over_pool = state.in_use > resources.total
+    if excess <= sizes.SLACK and not over_pool and all(trial.size <= most for trial in state.active.values()):
         return
     why = Why(Reason.POOL_LOWERED, f"The pool is {resources.total}, and a trial may have {most:g}.")
-    worst_first = sorted(state.active.values(), key=_promise)
+    worst_first = sorted(state.active.values(), key=_rank_key)
     for trial in worst_first:
         size = sizes.fit(resources, trial.size - max(excess, 0))
         attempt = trial.folds[0].attempt
         if size < trial.size and (attempt is None or attempt.step == 0 or can_resize(state, trial)):
             excess -= trial.size - size
             context.emit(records.ResizeDecided(context.now, trial.id, size, why))
-    if overdrawn:
-        _put_aside(context, worst_first, why)
+    if over_pool:
+        _preempt(context, worst_first, why)
 
 
-def _put_aside(context: DecisionContext, worst_first: list[Trial], why: Why) -> None:
+def _preempt(context: DecisionContext, worst_first: list[Trial], why: Why) -> None:
     state = context.state
     attempts = (fold.attempt for trial in worst_first for fold in trial.folds)
     staying = {attempt.id: attempt for attempt in attempts if attempt is not None and attempt.order == "run"}
-    excess = _footprint(state, staying.values()) - state.spec.resources.total
+    excess = _units_held(state, staying.values()) - state.spec.resources.total
     for attempt in list(staying.values()):
         trial = state.trials[attempt.trial]
         # A trial that cannot save would lose its work, so it is left to finish.
@@ -126,11 +127,11 @@ def _put_aside(context: DecisionContext, worst_first: list[Trial], why: Why) -> 
             context.emit(records.AttemptOrdered(context.now, trial.id, attempt.id, order, why))
 
 
-def _footprint(state: SweepState, attempts: Iterable[Attempt]) -> float:
+def _units_held(state: SweepState, attempts: Iterable[Attempt]) -> float:
     """What the attempts hold once they have their trials' sizes. A GPU with one packed trial on it is still held."""
     sized = [(state.trials[attempt.trial].size, attempt.workers[0]) for attempt in attempts]
     return sum(size for size, _ in sized if size >= 1) + len({worker for size, worker in sized if size < 1})
 
 
-def _promise(trial: Trial) -> tuple[bool, float, int]:
+def _rank_key(trial: Trial) -> tuple[bool, float, int]:
     return (trial.score is not None, trial.score or 0.0, -trial.id)

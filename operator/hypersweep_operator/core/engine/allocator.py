@@ -8,7 +8,8 @@ from itertools import islice
 from hypersweep_operator.core.engine.scheduler import Create, Scheduler, Work
 from hypersweep_operator.core.model import sizes
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,13 +68,13 @@ def steps_at_size(trial: Trial) -> int:
 class Allocator:
     """On its own this is policy `none`: every trial keeps the smallest size."""
 
-    def start_size(self, room: Capacity, work: Work) -> float | None:
+    def start_size(self, capacity: Capacity, work: Work) -> float | None:
         """The size at which to start or resume a trial; None keeps the room for running trials.
 
-        `room.waiting` still includes `work`.
+        `capacity.waiting` still includes `work`.
         """
-        return sizes.smallest(room.state.spec.resources)
+        return sizes.smallest(capacity.state.spec.resources)
 
-    def resizes(self, room: Capacity) -> list[Resize]:
-        """New sizes for trials of `room.resizable`."""
+    def resizes(self, capacity: Capacity) -> list[Resize]:
+        """New sizes for trials of `capacity.resizable`."""
         return []

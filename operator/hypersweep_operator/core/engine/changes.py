@@ -9,9 +9,10 @@ from hypersweep_operator.core.engine.attempts import end_attempt
 from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.model import observations, records
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.state import Attempt, SweepState
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Attempt
 
-_MEND = (
+_ADVICE = (
     "so earlier and later scores may not be comparable. Undo the change, or set spec.earlierResults: "
     "exclude lets only later trials win, and keep ranks all trials together."
 )
@@ -23,7 +24,7 @@ def refusal(state: SweepState, spec: SweepSpec) -> str | None:
     is_void = state.halt is not None and state.halt.voids_results
     if not changed or spec.earlier_results is not None or not state.has_results or is_void:
         return None
-    return f"This edit changes {' and '.join(changed)} after trials have trained, {_MEND}"
+    return f"This edit changes {' and '.join(changed)} after trials have trained, {_ADVICE}"
 
 
 def take_edit(context: DecisionContext, spec: SweepSpec) -> None:
@@ -52,7 +53,7 @@ def take_code(context: DecisionContext, seen: observations.CodeSeen) -> None:
     new = {name: digest for name, digest in seen.digests.items() if state.code.get(name) != digest}
     if changed := ", ".join(plain(name, 200) for name in sorted(new.keys() & state.code.keys())[:5]):
         if state.spec.earlier_results is None:
-            why = Why("CodeChanged", f"What the trials run has changed in mid-sweep ({changed}), {_MEND}")
+            why = Why("CodeChanged", f"What the trials run has changed in mid-sweep ({changed}), {_ADVICE}")
             context.halt(why, voids_results=False)
             _cancel(context, worker.attempts.values())
             return

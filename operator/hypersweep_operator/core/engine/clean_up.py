@@ -2,16 +2,23 @@
 
 from itertools import islice
 
+from hypersweep_operator.api.backoff import Backoff
 from hypersweep_operator.core.engine.context import DecisionContext
+from hypersweep_operator.core.engine.placement import request_worker
 from hypersweep_operator.core.model import records
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.state import SweepState, Worker
+from hypersweep_operator.core.model.trial import Trial
 from hypersweep_operator.core.model.winner import saved_result, winner
 
 # The one before the newest is kept in case the newest is damaged.
 _RESUMABLE = 2
+CLEAN_UP_SECONDS = 120.0
+_TRIES = 3
+_BACKOFF = Backoff(first=2, longest=60)
 
 
-def prune(context: DecisionContext) -> None:
+def drop_unwanted_checkpoints(context: DecisionContext) -> None:
     state = context.state
     if not state.has_checkpoints or not context.records:
         return
@@ -58,3 +65,37 @@ def _wanted(state: SweepState, trial: Trial, *, among_best: bool) -> set[str]:
         elif result is None:
             names.update(each.name for each in fold.checkpoints[-1:])
     return names
+
+
+def run_final(context: DecisionContext) -> bool:
+    """Has a worker delete the dropped checkpoints of a sweep that is ending. True once no worker or try is left."""
+    state = context.state
+    for worker in _clean_up_workers(state):
+        if context.now >= worker.requested_at + CLEAN_UP_SECONDS:
+            why = Why("CleanUpFailed", f"Unwanted checkpoints were not deleted within {CLEAN_UP_SECONDS:g} s.")
+            context.emit(records.CleanUpFailed(context.now, worker.id, why))
+            context.release(worker)
+    if state.workers:
+        return False
+    if (due := _next_try(state)) is not None and context.now >= due:
+        request_worker(context, 0, records.CLEAN_UP_ROLE)
+    return due is None
+
+
+def alarms(state: SweepState) -> list[float | None]:
+    """When the final clean-up times out, and when it is tried again."""
+    if state.ending is None or state.finished:
+        return []
+    return [_next_try(state), *(worker.requested_at + CLEAN_UP_SECONDS for worker in _clean_up_workers(state))]
+
+
+def _clean_up_workers(state: SweepState) -> list[Worker]:
+    return [each for each in state.workers.values() if each.role == records.CLEAN_UP_ROLE and not each.released]
+
+
+def _next_try(state: SweepState) -> float | None:
+    """When to start the final clean-up. After the last try, the checkpoints stay until the sweep ends again."""
+    failed = state.failed_clean_ups
+    if state.cleaned_up or len(failed) >= _TRIES:
+        return None
+    return failed[-1].at + _BACKOFF.after(len(failed)) if failed else 0.0

@@ -9,8 +9,10 @@ from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.core.engine.placement import is_deliverable
 from hypersweep_operator.core.engine.scheduler import Scheduler
 from hypersweep_operator.core.model import records
-from hypersweep_operator.core.model.state import Attempt, Checkpoint, SweepState
-from hypersweep_operator.core.model.winner import score_to_save, trial_folder
+from hypersweep_operator.core.model.folders import attempt_folder
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Attempt, Checkpoint
+from hypersweep_operator.core.model.winner import score_to_save
 
 _SILENCE_SECONDS = 1800.0
 _SILENCE_GAPS = 10
@@ -95,10 +97,6 @@ def silence_limit(state: SweepState) -> float:
 
 def kept_checkpoints(state: SweepState) -> list[str]:
     return [each.name for trial in state.trials for fold in trial.folds for each in fold.checkpoints]
-
-
-def attempt_folder(attempt: Attempt) -> str:
-    return f"{trial_folder(attempt.trial)}/attempt-{attempt.id}"
 
 
 def _orders(state: SweepState, scheduler: Scheduler, attempt: Attempt, worker: int) -> AttemptOrders:

@@ -8,7 +8,8 @@ from hypersweep_operator.api.conditions import value_key
 from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.model import records
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 # A script may fail for some parameters only, so it takes several failures in a row to blame something else.
 _SHORTEST_RUN = 5
@@ -60,8 +61,8 @@ def run_of_failures(context: DecisionContext) -> Why | None:
         if run[0].id == state.first_watched_trial and len(run) >= _first_run_length(state, run):
             why = Why("FirstTrialsFailed", f"The first {len(run)} trials all failed.")
         elif len(run := _run_around(state, trial, alike=True)) >= _SHORTEST_LATE_RUN and _is_unlikely(state, run):
-            mend = "Mend the cause and go on, or set spec.failures.maxTrials to allow more."
-            why = Why("TrialsKeepFailing", f"{len(run)} trials in a row failed alike. {mend}")
+            advice = "Mend the cause and go on, or set spec.failures.maxTrials to allow more."
+            why = Why("TrialsKeepFailing", f"{len(run)} trials in a row failed alike. {advice}")
         else:
             continue
         if not _parameters_explain(state, run):

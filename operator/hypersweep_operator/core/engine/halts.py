@@ -10,7 +10,8 @@ from hypersweep_operator.api.wording import plain
 from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.model import records
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 _FAILED_SAVES = 3
 _TRIALS_WITHOUT_A_READ = 10
@@ -34,8 +35,8 @@ def check(context: DecisionContext, *, ended: bool) -> None:
 def _saving_never_works(state: SweepState, ended: bool) -> Why | None:
     if state.has_checkpoints or state.has_outputs or len(state.failed_saves) < (1 if ended else _FAILED_SAVES):
         return None
-    mend = "No save has worked, so the sweep would end with no model. Mend the script's save, or the storage."
-    return Why("SavingNeverWorked", f"{mend} {state.failed_saves[-1].detail}")
+    advice = "No save has worked, so the sweep would end with no model. Mend the script's save, or the storage."
+    return Why("SavingNeverWorked", f"{advice} {state.failed_saves[-1].detail}")
 
 
 def _parameter_is_never_read(state: SweepState, ended: bool) -> Why | None:

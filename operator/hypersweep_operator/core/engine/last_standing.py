@@ -4,7 +4,8 @@ from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.engine.scheduler import Resume, Verdict
 from hypersweep_operator.core.model.records import Why
 from hypersweep_operator.core.model.rungs import Entry
-from hypersweep_operator.core.model.state import DIVERGED, SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import DIVERGED, Trial
 
 _Place = tuple[int, Entry]
 """A negated step and an entry at that rung, so that the best of those that got furthest sorts first."""

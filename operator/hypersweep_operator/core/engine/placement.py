@@ -8,7 +8,8 @@ from hypersweep_operator.core.engine.attempts import end_attempt
 from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.model import records, sizes
 from hypersweep_operator.core.model.records import Reason, Why
-from hypersweep_operator.core.model.state import Attempt, Fold, SweepState, Trial, Worker
+from hypersweep_operator.core.model.state import SweepState, Worker
+from hypersweep_operator.core.model.trial import Attempt, Fold, Trial
 
 # A few interruptions in a row are bad luck. More mean that something ends the pod at every start.
 _PROMPT_RESTARTS = 3
@@ -28,23 +29,25 @@ def place(context: DecisionContext, trials: Iterable[Trial]) -> None:
     if not waiting:
         return
     ranks = {trial.id: rank for rank, (trial, _) in enumerate(waiting)}
-    waiting.sort(key=lambda each: (_was_put_aside(each[0]), ranks[each[0].id], each[1].step))
+    waiting.sort(key=lambda each: (_was_preempted(each[0]), ranks[each[0].id], each[1].step))
     packs = any(fold.size < 1 for _, fold in waiting)
-    roomy = [each for each in state.workers.values() if (packs or not each.attempts) and _has_room(state, each)]
+    not_full = [
+        each for each in state.workers.values() if (packs or not each.attempts) and _has_free_share(state, each)
+    ]
     for trial, fold in waiting:
-        shared = _existing_worker(state, roomy, fold.size)
+        shared = _existing_worker(state, not_full, fold.size)
         if fold.attempt is not None:
             # Under a quota its own worker may never come, while newer trials took every one that fell free.
             if shared is None or shared.placed_at is None:
                 continue
-            roomy.append(state.workers[fold.attempt.workers[0]])
+            not_full.append(state.workers[fold.attempt.workers[0]])
             end_attempt(context, fold.attempt, "cancelled")
         if workers := (shared.id,) if shared is not None else _new_workers(context, trial, fold):
             context.emit(
                 records.AttemptAssigned(context.now, trial.id, len(state.attempts), fold.index, fold.size, workers)
             )
             if shared is None and fold.size < 1:
-                roomy.append(state.workers[workers[0]])
+                not_full.append(state.workers[workers[0]])
 
 
 def restart_due(fold: Fold) -> float:
@@ -60,20 +63,20 @@ def _waits(state: SweepState, fold: Fold) -> bool:
     return not fold.done and not any(worker in state.workers for worker in fold.last_group)
 
 
-def _was_put_aside(trial: Trial) -> bool:
+def _was_preempted(trial: Trial) -> bool:
     """It must not take the room back from the better trials that it left it to."""
     why = trial.attempts[-1].ordered_why if trial.attempts else None
     return why is not None and why.reason == Reason.POOL_LOWERED
 
 
-def _has_room(state: SweepState, worker: Worker) -> bool:
+def _has_free_share(state: SweepState, worker: Worker) -> bool:
     return sum(attempt.size for attempt in worker.attempts.values()) < 1 and not worker.released
 
 
-def _existing_worker(state: SweepState, roomy: list[Worker], size: float) -> Worker | None:
+def _existing_worker(state: SweepState, not_full: list[Worker], size: float) -> Worker | None:
     if state.in_use > state.spec.resources.total:
         return None
-    usable = (worker for worker in roomy if _can_take(state, worker, size))
+    usable = (worker for worker in not_full if _can_take(state, worker, size))
     # The fullest first, so that packed trials leave whole GPUs free.
     return max(usable, key=lambda worker: (worker.placed_at is not None, len(worker.attempts)), default=None)
 

@@ -6,7 +6,8 @@ from hypersweep_operator.core.engine import rung_verdicts
 from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.model import observations, records
 from hypersweep_operator.core.model.records import Reason, Why
-from hypersweep_operator.core.model.state import Attempt, Fold, Metrics, SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Attempt, Fold, Metrics, Trial
 from hypersweep_operator.core.model.winner import must_save_first
 
 # Past this many points, a curve keeps one for each 2% of steps: about 470 for a trial of 100,000 steps.
@@ -49,7 +50,7 @@ def take_report(
         complete_fold(context, trial, fold, finished)
     if is_new:
         rung_verdicts.judge(context, trial, rungs_before)
-        rung_verdicts.give_way(context, trial, attempt)
+        rung_verdicts.make_way_for_folds(context, trial, attempt)
 
 
 def other_metrics(state: SweepState, metrics: Mapping[str, float | None]) -> Metrics | None:

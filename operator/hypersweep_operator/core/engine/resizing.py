@@ -8,7 +8,8 @@ from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.engine.placement import request_worker
 from hypersweep_operator.core.model import records, sizes
 from hypersweep_operator.core.model.records import Reason, Why
-from hypersweep_operator.core.model.state import Attempt, SweepState, Trial, Worker
+from hypersweep_operator.core.model.state import SweepState, Worker
+from hypersweep_operator.core.model.trial import Attempt, Trial
 
 
 def carry_out(context: DecisionContext) -> None:
@@ -31,7 +32,7 @@ def carry_out(context: DecisionContext) -> None:
             context.emit(records.AttemptOrdered(context.now, trial.id, attempt.id, "stop", _moves(trial, attempt)))
         elif not trial.can_pause:
             _abandon(context, trial, attempt, "It cannot save, so it cannot move to another worker.")
-        elif trial.size < attempt.size or _secure_room(context, trial, attempt):
+        elif trial.size < attempt.size or _reserve_growth(context, trial, attempt):
             context.emit(records.AttemptOrdered(context.now, trial.id, attempt.id, "pause", _moves(trial, attempt)))
 
 
@@ -64,7 +65,7 @@ def _in_place(context: DecisionContext, trial: Trial, attempt: Attempt, worker: 
         context.emit(records.InPlaceResizeRefused(context.now, trial.id, attempt.id, why))
 
 
-def _secure_room(context: DecisionContext, trial: Trial, attempt: Attempt) -> bool:
+def _reserve_growth(context: DecisionContext, trial: Trial, attempt: Attempt) -> bool:
     """Free GPUs may be scattered over nodes, or beyond a quota. The trial works on until placeholders hold them."""
     state = context.state
     shared = len(state.workers[attempt.workers[0]].attempts) > 1

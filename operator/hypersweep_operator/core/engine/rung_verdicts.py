@@ -5,7 +5,8 @@ from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.engine.scheduler import Verdict
 from hypersweep_operator.core.model import records
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.state import DIVERGED, Attempt, SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import DIVERGED, Attempt, Trial
 from hypersweep_operator.core.model.winner import must_save_first
 
 
@@ -39,10 +40,15 @@ def judge(context: DecisionContext, trial: Trial, rungs_before: int) -> None:
         context.emit(records.TrialPromoted(context.now, trial.id, verdict.why))
 
 
-def give_way(context: DecisionContext, trial: Trial, attempt: Attempt) -> None:
+def make_way_for_folds(context: DecisionContext, trial: Trial, attempt: Attempt) -> None:
     """A fold at the rung leaves its room to one that waits, or the trial would be judged only at its end."""
     rung = context.state.next_rung_step(trial)
-    if rung is None or attempt.order != "run" or not trial.can_pause or not context.policies.scheduler.folds_take_turns:
+    if (
+        rung is None
+        or attempt.order != "run"
+        or not trial.can_pause
+        or not context.policies.scheduler.folds_share_workers
+    ):
         return
     behind = (fold.attempt for fold in trial.folds if fold.step < rung and not fold.done)
     if trial.folds[attempt.fold].step >= rung and any(each is None or each.placed_at is None for each in behind):

@@ -7,8 +7,9 @@ from typing import Literal
 from hypersweep_operator.api import limits
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.model.records import PolicyRecord, Why
-from hypersweep_operator.core.model.rungs import Shape
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.rungs import BracketLayout
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +48,12 @@ def rung_steps(spec: SweepSpec, following: Callable[[int], int]) -> tuple[int, .
 class Scheduler:
     """Each method has a default, so a scheduler overrides only what it decides. The defaults stop no trial."""
 
-    folds_take_turns = True
+    folds_share_workers = True
     """Whether a fold that has reached a rung gives its worker to one that waits, at the cost of a restart."""
 
-    def brackets(self, spec: SweepSpec) -> tuple[Shape, ...]:
+    def brackets(self, spec: SweepSpec) -> tuple[BracketLayout, ...]:
         """The rungs of the brackets that the sweep cycles through. It is asked once, when the sweep starts."""
-        return (Shape(rung_steps(spec, lambda step: step * spec.scheduler.reduction_factor)),)
+        return (BracketLayout(rung_steps(spec, lambda step: step * spec.scheduler.reduction_factor)),)
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
         """After a running trial's report, which was its first at `new_rungs`. None lets it go on.

@@ -16,32 +16,32 @@ WorkerObservation = (
 )
 
 
-def take_sighting(context: DecisionContext, sighting: WorkerObservation) -> None:
-    worker = context.state.workers.get(sighting.worker)
+def take_worker_status(context: DecisionContext, observation: WorkerObservation) -> None:
+    worker = context.state.workers.get(observation.worker)
     if worker is None:
         return
-    match sighting:
+    match observation:
         case observations.WorkerSeen():
             _note_placed(context, worker)
-            if worker.resizing and sighting.size == worker.size:
+            if worker.resizing and observation.size == worker.size:
                 context.emit(records.WorkerResized(context.now, worker.id))
         case observations.Connected():
             _note_placed(context, worker)
             if worker.address is None:
-                context.emit(records.WorkerConnected(context.now, worker.id, sighting.address))
+                context.emit(records.WorkerConnected(context.now, worker.id, observation.address))
         case observations.ResizeRefused():
             for attempt in worker.attempts.values():
                 if worker.resizing and not attempt.in_place_refused:
-                    why = Why("Infeasible", sighting.message)
+                    why = Why("Infeasible", observation.message)
                     context.emit(records.InPlaceResizeRefused(context.now, attempt.trial, attempt.id, why))
         case observations.WorkerLeaving():
             context.release(worker)
         case observations.WorkerEnded():
-            if worker.role == "pruner" and not worker.released and sighting.exit_code != 0:
-                why = Why("CleanUpFailed", f"Unwanted checkpoints could not be deleted. {sighting.message}".strip())
+            if worker.role == records.CLEAN_UP_ROLE and not worker.released and observation.exit_code != 0:
+                why = Why("CleanUpFailed", f"Unwanted checkpoints could not be deleted. {observation.message}".strip())
                 context.emit(records.CleanUpFailed(context.now, worker.id, why))
             for attempt in list(worker.attempts.values()):
-                end_attempt(context, attempt, sighting.cause, sighting.message, sighting.exit_code)
+                end_attempt(context, attempt, observation.cause, observation.message, observation.exit_code)
             context.release(worker)
         case observations.WorkerVanished():
             for attempt in list(worker.attempts.values()):

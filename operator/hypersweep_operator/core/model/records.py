@@ -7,13 +7,15 @@ renamed or removed, and their defaults may not change, because the journal leave
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal, TypeVar
+from typing import Any, Final, Literal, TypeVar
 
 from hypersweep_operator.api.parameters import Params
-from hypersweep_operator.core.model.rungs import Shape
+from hypersweep_operator.core.model.rungs import BracketLayout
 
 Order = Literal["run", "pause", "stop", "finish"]
 Role = Literal["trial", "placeholder", "pruner"]
+CLEAN_UP_ROLE: Final = "pruner"
+"""The worker that deletes unwanted checkpoints when a sweep ends. Journals and pod labels store this spelling."""
 Cause = Literal["completed", "left", "interrupted", "cancelled", "crashed", "outOfMemory", "noMetric"]
 
 
@@ -60,7 +62,7 @@ class SweepStarted(Record):
     name: str
     spec: dict[str, Any]
     """With the seed, the algorithms and every default filled in."""
-    brackets: tuple[Shape, ...]
+    brackets: tuple[BracketLayout, ...]
     """The rungs of each bracket. They are stored so that a later release's arithmetic cannot move them."""
     configurations: int | None
     """After how many trials the search has tried everything, if it ever has."""

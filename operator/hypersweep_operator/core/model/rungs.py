@@ -9,7 +9,7 @@ Entry = tuple[float, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class BracketLayout:
     """The plan of a bracket."""
 
     steps: tuple[int, ...]
@@ -58,7 +58,7 @@ class Rung:
 @dataclass(slots=True)
 class Bracket:
     id: int
-    shape: Shape
+    layout: BracketLayout
     rungs: list[Rung]
     members: int = 0
     alive: int = 0
@@ -66,5 +66,5 @@ class Bracket:
     """For each rung, how many living members have it as their next."""
 
     @classmethod
-    def empty(cls, id: int, shape: Shape) -> "Bracket":
-        return cls(id, shape, [Rung(step) for step in shape.steps], short_of=[0] * (len(shape.steps) + 1))
+    def empty(cls, id: int, layout: BracketLayout) -> "Bracket":
+        return cls(id, layout, [Rung(step) for step in layout.steps], short_of=[0] * (len(layout.steps) + 1))

@@ -1,20 +1,16 @@
 """A sweep as its journal describes it. Only `apply` changes these objects."""
 
 import math
-from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
 from hypersweep_operator.api import limits
 from hypersweep_operator.api.base import seconds
-from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.model.records import (
-    Cause,
     CleanUpFailed,
     ExperimentChanged,
-    Order,
     PolicyRecord,
     Role,
     SweepEnding,
@@ -22,149 +18,10 @@ from hypersweep_operator.core.model.records import (
     SweepHalted,
     Why,
 )
-from hypersweep_operator.core.model.rungs import Bracket, Entry, Rung, Shape
+from hypersweep_operator.core.model.rungs import Bracket, BracketLayout, Rung
 from hypersweep_operator.core.model.suggestion import Outcome, TrialHistory
-from hypersweep_operator.core.model.timings import Pace, Timings
-
-DIVERGED = -math.inf
-Metrics = dict[str, float | None]
-
-
-@dataclass(frozen=True, slots=True)
-class Checkpoint:
-    name: str
-    step: int
-    resumable: bool = True
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    """Where an attempt took on a size. There are several if it was resized in place."""
-
-    at: float
-    size: float
-    from_step: int
-
-
-@dataclass(slots=True)
-class Attempt:
-    """One run of a trial, or of one of its folds."""
-
-    id: int
-    trial: int
-    fold: int
-    workers: tuple[int, ...]
-    spans: list[Span]
-    resume_from: tuple[Checkpoint, ...]
-    step: int
-    placed_at: float | None = None
-    placed_clock: float = 0.0
-    """The sweep's running time when it was placed."""
-    recorded_step: int = 0
-    """The last step whose value on the curve is this attempt's."""
-    training_at: float | None = None
-    reported_at: float | None = None
-    ended_at: float | None = None
-    started: bool = False
-    order: Order = "run"
-    ordered_why: Why | None = None
-    saved: tuple[Checkpoint, ...] = ()
-    """What it has saved at the latest step at which it did, pruned or not."""
-    whole_save: Checkpoint | None = None
-    """Its latest save at the end of a step."""
-    placeholders: list[int] = field(default_factory=list)
-    in_place_refused: bool = False
-    warnings: list[Why] = field(default_factory=list)
-    cause: Cause | None = None
-    message: str = ""
-    exit_code: int | None = None
-
-    @property
-    def size(self) -> float:
-        return self.spans[-1].size
-
-
-@dataclass(slots=True)
-class Fold:
-    """What is started, saved and resumed. A trial without cross-validation has one."""
-
-    index: int
-    size: float
-    """The size that it should have, which its attempt reaches in time."""
-    sized_at: float
-    attempt: Attempt | None = None
-    last_group: tuple[int, ...] = ()
-    """The workers of its latest attempt, if there were several."""
-    done: bool = False
-    steps: list[int] = field(default_factory=list)
-    scores: list[float] = field(default_factory=list)
-    checkpoints: list[Checkpoint] = field(default_factory=list)
-    models: dict[int, Checkpoint] = field(default_factory=dict)
-    """By step, the checkpoints that hold the very model that earned the step's score."""
-    metrics: dict[int, Metrics] = field(default_factory=dict)
-    """By step, the other metrics of the steps that set the trial's score or still may."""
-    has_output: bool = False
-    furthest_step: int = 0
-    interruptions: int = 0
-    """How many attempts in a row were interrupted before they saved or got past `furthest_step`."""
-    interrupted_at: float = 0.0
-
-    @property
-    def step(self) -> int:
-        return self.steps[-1] if self.steps else 0
-
-    def place_of(self, step: int) -> int:
-        """The index of the point that stands for a step in the mean of folds: the first from there, or the last."""
-        return min(bisect_left(self.steps, step), len(self.steps) - 1)
-
-
-@dataclass(slots=True)
-class Trial:
-    """Scores are oriented so that higher is better. `running` includes waiting for a worker."""
-
-    id: int
-    bracket: int
-    folds: list[Fold]
-    params: Params | None = None
-    outcome: Outcome = "running"
-    why: Why | None = None
-    steps: list[int] = field(default_factory=list)
-    scores: list[float] = field(default_factory=list)
-    rung_scores: list[float] = field(default_factory=list)
-    paused_rung: int | None = None
-    left_revision: int = 0
-    """The revision at which it last stopped running."""
-    score: float | None = None
-    score_step: int = 0
-    metrics: Metrics = field(default_factory=dict)
-    """The latest other metrics."""
-    attempts: list[Attempt] = field(default_factory=list)
-    can_pause: bool = False
-    can_resize: bool = False
-    crashes: int = 0
-    paces: dict[float, Pace] = field(default_factory=dict)
-    trained_seconds: float = 0.0
-    ran_seconds: float = 0.0
-    """How long its ended attempts had their workers."""
-
-    @property
-    def step(self) -> int:
-        return self.steps[-1] if self.steps else 0
-
-    @property
-    def size(self) -> float:
-        return self.folds[0].size
-
-    @property
-    def is_alive(self) -> bool:
-        return self.outcome in ("running", "paused")
-
-    @property
-    def live_attempts(self) -> list[Attempt]:
-        return [fold.attempt for fold in self.folds if fold.attempt is not None]
-
-    def entry(self, rung: int) -> Entry:
-        return (-self.rung_scores[rung], self.id)
+from hypersweep_operator.core.model.timings import Timings
+from hypersweep_operator.core.model.trial import DIVERGED, Attempt, Trial
 
 
 @dataclass(slots=True)
@@ -210,7 +67,7 @@ class SweepState:
     spec: SweepSpec
     started_at: float
     updated_at: float
-    shapes: tuple[Shape, ...]
+    bracket_layouts: tuple[BracketLayout, ...]
     timings: Timings
     configurations: int | None
     revision: int = 1
@@ -228,7 +85,7 @@ class SweepState:
     ending: SweepEnding | None = None
     finished: SweepFinished | None = None
     edited_since_ending: bool = False
-    pruned: bool = True
+    cleaned_up: bool = True
     failed_clean_ups: list[CleanUpFailed] = field(default_factory=list)
     """Those since the sweep began to end."""
     sampler_failure: Why | None = None
@@ -364,6 +221,6 @@ class SweepState:
     def largest_to_ask(self, now: float) -> float:
         return self.size_cap if now < self.size_cap_ends else math.inf
 
-    def claimed(self) -> float:
+    def reserved(self) -> float:
         """The pool's share that running trials have or are about to get."""
         return sum(fold.size for trial in self.active.values() for fold in trial.folds if not fold.done)

@@ -38,7 +38,7 @@ class SuggestionRequest:
     spec: SweepSpec
     """With its seed and its algorithms resolved."""
     trial: int
-    evidence: Sequence[TrialHistory]
+    past_trials: Sequence[TrialHistory]
     """Every trial of this sweep that has parameters, in order."""
     earlier: Sequence[TrialHistory] = ()
     """Trials of the sweeps named in search.warmStart. Their parameters may lie outside this sweep's space."""

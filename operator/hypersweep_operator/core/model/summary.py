@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 
 from hypersweep_operator.api import status
 from hypersweep_operator.api.parameters import Params
+from hypersweep_operator.core.model.folders import trial_folder
 from hypersweep_operator.core.model.records import Reason, Why
-from hypersweep_operator.core.model.state import Attempt, Metrics, SweepState, Trial
-from hypersweep_operator.core.model.winner import Result, trial_folder, winner
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Attempt, Metrics, Trial
+from hypersweep_operator.core.model.winner import Result, winner
 
 _MOST_RUNNING = 64
 _CAUSES = {

@@ -7,7 +7,9 @@ competes with its best step that was saved.
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from hypersweep_operator.core.model.state import DIVERGED, SweepState, Trial
+from hypersweep_operator.core.model.folders import output_folders
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import DIVERGED, Trial
 
 # A leader may still fail, so at least this many of the best trials save at their best steps.
 _CONTENDERS = 3
@@ -20,16 +22,6 @@ class Result:
     step: int
     folders: tuple[str, ...] = ()
     """Where its model is in the sweep's storage, with a folder for each fold. Empty if none was saved."""
-
-
-def trial_folder(trial: int) -> str:
-    return f"trial-{trial}"
-
-
-def output_folders(trial: Trial) -> tuple[str, ...]:
-    """What ${outputDir} stands for in each fold."""
-    folder = f"{trial_folder(trial.id)}/output"
-    return (folder,) if len(trial.folds) == 1 else tuple(f"{folder}-fold-{fold.index}" for fold in trial.folds)
 
 
 def saved_result(state: SweepState, trial: Trial) -> Result | None:

@@ -58,5 +58,5 @@ def _allocator(spec: SweepSpec, ablation: Ablation) -> Allocator:
     if policy == "fluid":
         return Fluid()
     if spec.scheduler.algorithm == "hypersched":
-        return HyperSchedAllocator(shares.DEALS.get(policy, shares.uniform), ablation)
-    return AutoAllocator() if policy == "auto" else IdleFiller(shares.DEALS[policy])
+        return HyperSchedAllocator(shares.SPLITS.get(policy, shares.uniform), ablation)
+    return AutoAllocator() if policy == "auto" else IdleFiller(shares.SPLITS[policy])

@@ -36,13 +36,13 @@ def trial(number, params, *scores, outcome="completed"):
     return TrialHistory(number, params, outcome, steps, scores, scores[-1] if scores else None)
 
 
-def ask(spec, evidence=(), number=None, **more):
-    return suggest(SuggestionRequest(spec, len(evidence) if number is None else number, evidence, **more))
+def ask(spec, past_trials=(), number=None, **more):
+    return suggest(SuggestionRequest(spec, len(past_trials) if number is None else number, past_trials, **more))
 
 
 def sweep(spec, count, score=lambda params: 0.0, **more):
-    evidence = []
+    past_trials = []
     for number in range(count):
-        params = ask(spec, evidence, **more)
-        evidence.append(trial(number, params, score(params)))
-    return evidence
+        params = ask(spec, past_trials, **more)
+        past_trials.append(trial(number, params, score(params)))
+    return past_trials

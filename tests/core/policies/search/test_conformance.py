@@ -32,8 +32,8 @@ def past(parameters, count, score):
     return sweep(spec_of(parameters, seed=99), count, score)
 
 
-def suggestions(spec, evidence, count=6, **more):
-    return [ask(spec, evidence, len(evidence) + offset, **more) for offset in range(count)]
+def suggestions(spec, past_trials, count=6, **more):
+    return [ask(spec, past_trials, len(past_trials) + offset, **more) for offset in range(count)]
 
 
 def mean_score(tried, score=bowl):
@@ -73,26 +73,26 @@ def assert_in_space(params):
     ],
 )
 def test_any_history_gives_new_parameters_inside_the_space(algorithm, spoil):
-    evidence = [spoil(each) for each in past(EVERY_KIND, 36, lambda params: params["shift"])]
-    for params in suggestions(spec_of(EVERY_KIND, algorithm), evidence, 3, rungs=(1, 3)):
+    past_trials = [spoil(each) for each in past(EVERY_KIND, 36, lambda params: params["shift"])]
+    for params in suggestions(spec_of(EVERY_KIND, algorithm), past_trials, 3, rungs=(1, 3)):
         assert_in_space(params)
-        assert params not in [each.params for each in evidence]
+        assert params not in [each.params for each in past_trials]
 
 
 @pytest.mark.parametrize("algorithm", DRAWING)
 def test_seed_and_trial_decide_the_draw_and_key_order_does_not(algorithm):
-    evidence = past(EVERY_KIND, 30, lambda params: params["shift"])
-    first = suggestions(spec_of(EVERY_KIND, algorithm), evidence, 2)
-    turned = [replace(each, params=dict(reversed(each.params.items()))) for each in evidence]
+    past_trials = past(EVERY_KIND, 30, lambda params: params["shift"])
+    first = suggestions(spec_of(EVERY_KIND, algorithm), past_trials, 2)
+    turned = [replace(each, params=dict(reversed(each.params.items()))) for each in past_trials]
     assert suggestions(spec_of(dict(reversed(EVERY_KIND.items())), algorithm), turned, 2) == first
     assert first[0] != first[1]
-    assert ask(spec_of(EVERY_KIND, algorithm, seed=2), evidence) != first[0]
+    assert ask(spec_of(EVERY_KIND, algorithm, seed=2), past_trials) != first[0]
 
 
 @pytest.mark.parametrize("algorithm", [*DRAWING, "grid"])
 def test_a_small_space_is_covered_before_anything_repeats(algorithm):
-    evidence = sweep(spec_of(FINITE, algorithm, population=4), 18, lambda params: params["depth"])
-    assert len({configuration(each.params) for each in evidence[:16]}) == 16
+    past_trials = sweep(spec_of(FINITE, algorithm, population=4), 18, lambda params: params["depth"])
+    assert len({configuration(each.params) for each in past_trials[:16]}) == 16
 
 
 @pytest.mark.parametrize("algorithm", [*DRAWING, "grid"])
@@ -121,10 +121,10 @@ def test_a_small_space_limits_the_trials_of_every_sampler_but_random(algorithm):
 def test_trials_that_have_not_reported_use_up_a_small_space_too(algorithm):
     entries = [{"depth": 4, "kind": "c"}, {"flag": True}, {"depth": 4, "kind": "c"}]
     spec = spec_of(FINITE, algorithm, population=4, startFrom=entries)
-    evidence = sweep(spec, 11, lambda params: params["depth"])
+    past_trials = sweep(spec, 11, lambda params: params["depth"])
     for number in range(11, trial_limit(spec) or 17):
-        evidence.append(trial(number, ask(spec, evidence), outcome="running"))
-    assert (len(evidence), len({configuration(each.params) for each in evidence})) == (17, 16)
+        past_trials.append(trial(number, ask(spec, past_trials), outcome="running"))
+    assert (len(past_trials), len({configuration(each.params) for each in past_trials})) == (17, 16)
 
 
 def test_a_space_that_only_its_conditions_make_small_is_not_repeated():
@@ -160,27 +160,27 @@ def test_a_model_beats_random_on_branin(algorithm):
 @pytest.mark.parametrize("algorithm", MODELS)
 def test_a_model_learns_a_choice(algorithm):
     parameters = {"kind": {"values": list("abcdef")}, "x": UNIT}
-    evidence = past(parameters, 54, lambda params: (params["kind"] == "d") + params["x"] / 10)
-    tried = suggestions(spec_of(parameters, algorithm), evidence, 16)
+    past_trials = past(parameters, 54, lambda params: (params["kind"] == "d") + params["x"] / 10)
+    tried = suggestions(spec_of(parameters, algorithm), past_trials, 16)
     assert sum(params["kind"] == "d" for params in tried) >= 6
 
 
 @pytest.mark.parametrize("algorithm", MODELS)
 def test_a_model_learns_from_trials_that_were_all_cut_short(algorithm):
-    evidence = [replace(each, outcome=["paused", "stopped"][each.trial % 2]) for each in past(PLANE, 50, bowl)]
-    tried = suggestions(spec_of(PLANE, algorithm), evidence, 16, rungs=(1,))
-    assert mean_score(tried) > 0.7 * mean_score([each.params for each in evidence])
+    past_trials = [replace(each, outcome=["paused", "stopped"][each.trial % 2]) for each in past(PLANE, 50, bowl)]
+    tried = suggestions(spec_of(PLANE, algorithm), past_trials, 16, rungs=(1,))
+    assert mean_score(tried) > 0.7 * mean_score([each.params for each in past_trials])
 
 
 @pytest.mark.parametrize("algorithm", MODELS)
 def test_a_model_keeps_away_from_where_trials_fail(algorithm):
-    evidence = [
+    past_trials = [
         trial(each.trial, each.params, outcome="failed")
         if each.params["x"] > 0
         else trial(each.trial, each.params, 1, 1)
         for each in past(PLANE, 50, bowl)
     ]
-    tried = suggestions(spec_of(PLANE, algorithm), evidence, 20, rungs=(1, 2))
+    tried = suggestions(spec_of(PLANE, algorithm), past_trials, 20, rungs=(1, 2))
     assert sum(params["x"] > 0 for params in tried) <= 6
 
 
@@ -200,10 +200,10 @@ def test_an_unrelated_earlier_sweep_changes_nothing(algorithm):
 
 
 def test_gp_looks_elsewhere_while_a_trial_runs():
-    spec, evidence = spec_of(PLANE, "gp"), past(PLANE, 12, bowl)
-    first = ask(spec, evidence)
-    unaware = ask(spec, evidence, 13)
-    aware = ask(spec, [*evidence, trial(12, first, outcome="running")])
+    spec, past_trials = spec_of(PLANE, "gp"), past(PLANE, 12, bowl)
+    first = ask(spec, past_trials)
+    unaware = ask(spec, past_trials, 13)
+    aware = ask(spec, [*past_trials, trial(12, first, outcome="running")])
 
     def distance(params):
         return math.hypot(params["x"] - first["x"], math.log10(params["lr"] / first["lr"]) / 3)

@@ -19,22 +19,22 @@ def cube(dimensions):
     return spec_of({f"x{index}": UNIT for index in range(dimensions)}, "bohb")
 
 
-def proposals(spec, evidence, seed):
-    question = SuggestionRequest(spec, len(evidence), evidence, rungs=(1,))
-    return list(bohb.propose(question, space_of(spec), np.random.default_rng(seed)))
+def proposals(spec, past_trials, seed):
+    request = SuggestionRequest(spec, len(past_trials), past_trials, rungs=(1,))
+    return list(bohb.propose(request, space_of(spec), np.random.default_rng(seed)))
 
 
 @pytest.mark.parametrize("dimensions", [1, 2, 6])
 def test_bohb_has_its_first_model_at_twice_the_dimensions_plus_two(dimensions):
     spec = cube(dimensions)
-    evidence = sweep(spec, 2 * (dimensions + 1), lambda params: params["x0"])
-    assert not any(proposals(spec, evidence[:-1], seed) for seed in range(8))
-    assert {len(proposals(spec, evidence, seed)) for seed in range(8)} == {0, 64}
+    past_trials = sweep(spec, 2 * (dimensions + 1), lambda params: params["x0"])
+    assert not any(proposals(spec, past_trials[:-1], seed) for seed in range(8))
+    assert {len(proposals(spec, past_trials, seed)) for seed in range(8)} == {0, 64}
 
 
 def test_bohb_leaves_a_third_to_chance():
-    evidence = sweep(LINE, 4, lambda params: params["x"])
-    assert 450 < sum(not proposals(LINE, evidence, seed) for seed in range(1500)) < 550
+    past_trials = sweep(LINE, 4, lambda params: params["x"])
+    assert 450 < sum(not proposals(LINE, past_trials, seed) for seed in range(1500)) < 550
 
 
 @pytest.mark.parametrize(("count", "good", "bad"), [(8, 4, 4), (20, 4, 16), (100, 15, 85), (101, 15, 85)])
@@ -45,9 +45,9 @@ def test_bohb_splits_off_the_best_fifteen_percent(count, good, bad):
 
 @pytest.mark.parametrize(("longer", "expected"), [(3, [1] * 7 + [-math.inf]), (4, [3] * 4 + [-math.inf])])
 def test_bohb_models_the_largest_rung_with_enough_results_and_failures_as_worst(longer, expected):
-    evidence = [trial(n, {"x": n / 9}, *(1, 2, 3)[: 3 if n < longer else 1], outcome="paused") for n in range(7)]
-    evidence += [trial(7, {"x": 1}, outcome="failed"), trial(8, {"x": 0.5}, outcome="running")]
-    _, scores = bohb.results(SuggestionRequest(LINE, 9, evidence, rungs=(1, 3)), space_of(LINE))
+    past_trials = [trial(n, {"x": n / 9}, *(1, 2, 3)[: 3 if n < longer else 1], outcome="paused") for n in range(7)]
+    past_trials += [trial(7, {"x": 1}, outcome="failed"), trial(8, {"x": 0.5}, outcome="running")]
+    _, scores = bohb.results(SuggestionRequest(LINE, 9, past_trials, rungs=(1, 3)), space_of(LINE))
     assert scores.tolist() == expected
 
 
@@ -128,7 +128,7 @@ def test_progress_follows_the_budget_that_ends_first(budget, expected):
 
 def test_genetic_breeds_new_trials_while_a_generation_is_still_running():
     spec = spec_of({"x": {"type": "int", "min": 0, "max": 99}}, "genetic")
-    evidence = sweep(spec, 4, lambda params: -1e9 * params["x"])
+    past_trials = sweep(spec, 4, lambda params: -1e9 * params["x"])
     for number in range(4, 40):
-        evidence.append(trial(number, ask(spec, evidence), outcome="running"))
-    assert len({configuration(each.params) for each in evidence}) == 40
+        past_trials.append(trial(number, ask(spec, past_trials), outcome="running"))
+    assert len({configuration(each.params) for each in past_trials}) == 40

@@ -7,8 +7,9 @@ from hypersweep_operator.core.model import records
 from hypersweep_operator.core.model.replay import scores
 from hypersweep_operator.core.model.replay.handlers import by_record
 from hypersweep_operator.core.model.replay.trials import give_order
-from hypersweep_operator.core.model.state import Attempt, Checkpoint, Span, SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.core.model.timings import Pace
+from hypersweep_operator.core.model.trial import Attempt, Checkpoint, Span, Trial
 
 
 def note_placement(state: SweepState, attempt: Attempt, now: float) -> None:
@@ -110,7 +111,7 @@ def _saved(state: SweepState, record: records.CheckpointSaved) -> None:
     if not record.partial:
         attempt.whole_save = checkpoint
         _match_score(trial, attempt)
-    state.pruned, state.has_checkpoints = False, True
+    state.cleaned_up, state.has_checkpoints = False, True
 
 
 def _match_score(trial: Trial, attempt: Attempt) -> None:

@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_left, bisect_right, insort
 
-from hypersweep_operator.core.model.state import DIVERGED, Fold, Metrics, SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import DIVERGED, Fold, Metrics, Trial
 from hypersweep_operator.core.model.winner import saved_result
 
 # These differ between two runs of the same training.
@@ -87,7 +88,7 @@ def _add_point(state: SweepState, trial: Trial, step: int, score: float) -> None
         return  # It ran on until its order arrived, and must not move the cut-offs of rungs that it had not earned.
     bracket = state.brackets[trial.bracket]
     while (index := len(trial.rung_scores)) < len(bracket.rungs) and bracket.rungs[index].step <= step:
-        if bracket.shape.compares_means and score != DIVERGED:
+        if bracket.layout.compares_means and score != DIVERGED:
             finite = [each for each in trial.scores if each != DIVERGED]
             trial.rung_scores.append(sum(each / len(finite) for each in finite))
         else:

@@ -15,7 +15,7 @@ def initial_state(record: records.SweepStarted) -> SweepState:
         spec=spec,
         started_at=record.at,
         updated_at=record.at,
-        shapes=record.brackets,
+        bracket_layouts=record.brackets,
         timings=Timings.for_pool(spec.resources),
         configurations=record.configurations,
         clock=Meter(rate=float(not spec.suspend), since=record.at),

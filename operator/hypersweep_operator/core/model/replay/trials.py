@@ -8,8 +8,9 @@ from hypersweep_operator.core.model import records
 from hypersweep_operator.core.model.replay import scores
 from hypersweep_operator.core.model.replay.handlers import by_record
 from hypersweep_operator.core.model.rungs import Bracket
-from hypersweep_operator.core.model.state import Attempt, Fold, SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.core.model.suggestion import Outcome
+from hypersweep_operator.core.model.trial import Attempt, Fold, Trial
 
 # In units of resources.placementTimeout.
 _LONGEST_WAIT = 16
@@ -58,7 +59,9 @@ def _set_size(trial: Trial, size: float, now: float) -> None:
 
 def _created(state: SweepState, record: records.TrialCreated) -> None:
     if record.bracket == len(state.brackets):
-        state.brackets.append(Bracket.empty(record.bracket, state.shapes[record.bracket % len(state.shapes)]))
+        state.brackets.append(
+            Bracket.empty(record.bracket, state.bracket_layouts[record.bracket % len(state.bracket_layouts)])
+        )
     bracket = state.open_brackets[record.bracket] = state.brackets[record.bracket]
     bracket.members += 1
     bracket.alive += 1

@@ -20,8 +20,8 @@ def _requested(state: SweepState, record: records.WorkerRequested) -> None:
     _hold(state, worker, record.size, record.at)
     if record.holds_for is not None:
         state.attempts[record.holds_for].placeholders.append(worker.id)
-    if record.role == "pruner":
-        state.pruned = True
+    if record.role == records.CLEAN_UP_ROLE:
+        state.cleaned_up = True
 
 
 def _placed(state: SweepState, record: records.WorkerPlaced) -> None:
@@ -56,7 +56,7 @@ def _released(state: SweepState, record: records.WorkerReleased) -> None:
 
 
 def _clean_up_failed(state: SweepState, record: records.CleanUpFailed) -> None:
-    state.pruned = False
+    state.cleaned_up = False
     state.failed_clean_ups.append(record)
 
 

@@ -7,7 +7,8 @@ from hypersweep_operator.core.engine.allocator import Allocator, Capacity, Resiz
 from hypersweep_operator.core.engine.scheduler import Create, Resume, Work
 from hypersweep_operator.core.model import sizes
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 
 def width(work: float, all_work: float, pool: float, least: float, most: float) -> float:
@@ -16,44 +17,44 @@ def width(work: float, all_work: float, pool: float, least: float, most: float) 
 
 
 class Fluid(Allocator):
-    def start_size(self, room: Capacity, work: Work) -> float | None:
-        if _opens_bracket(room.state, work) and room.state.active and self._growth(room):
+    def start_size(self, capacity: Capacity, work: Work) -> float | None:
+        if _opens_bracket(capacity.state, work) and capacity.state.active and self._growth(capacity):
             return None
-        state, own = room.state, _work_of(room.state, work)
-        all_work = max(own, _running_work(state) + _waiting_work(room, opening=_opens_bracket(state, work)))
+        state, own = capacity.state, _work_of(capacity.state, work)
+        all_work = max(own, _running_work(state) + _waiting_work(capacity, opening=_opens_bracket(state, work)))
         size = _width(state, own, all_work)
         if size >= 1:
             return size
         # Packing slows a trial, so it is packed only if the others need the rest of its GPU.
-        owed = sum(_width(state, _work_of(state, each), all_work) * _count(room, each) for each in room.waiting)
-        return 1.0 if room.free - owed + size + sizes.SLACK >= 1 else size
+        owed = sum(_width(state, _work_of(state, each), all_work) * _count(capacity, each) for each in capacity.waiting)
+        return 1.0 if capacity.free - owed + size + sizes.SLACK >= 1 else size
 
-    def resizes(self, room: Capacity) -> list[Resize]:
-        return self._growth(room) if room.free > sizes.SLACK else self._shrinking(room)
+    def resizes(self, capacity: Capacity) -> list[Resize]:
+        return self._growth(capacity) if capacity.free > sizes.SLACK else self._shrinking(capacity)
 
-    def _growth(self, room: Capacity) -> list[Resize]:
+    def _growth(self, capacity: Capacity) -> list[Resize]:
         """Grow to save time."""
-        state, free = room.state, room.free
-        all_work = _running_work(state) + _waiting_work(room, opening=False)
-        longest_first = sorted(room.resizable, key=lambda trial: -_work_left(state, trial))
+        state, free = capacity.state, capacity.free
+        all_work = _running_work(state) + _waiting_work(capacity, opening=False)
+        longest_first = sorted(capacity.resizable, key=lambda trial: -_work_left(state, trial))
         shares = {each.id: max(each.size, _width(state, _work_left(state, each), all_work)) for each in longest_first}
-        if not room.waiting_trials:
-            _deal_remainder(state, shares, free - sum(shares[each.id] - each.size for each in longest_first))
+        if not capacity.waiting_trials:
+            _share_remainder(state, shares, free - sum(shares[each.id] - each.size for each in longest_first))
         resizes = []
         for trial in longest_first:
-            size = _paying(state, min(shares[trial.id], trial.size + free))
+            size = _fastest_size(state, min(shares[trial.id], trial.size + free))
             before, after = _seconds(state, trial, size)
-            if size > trial.size and after < before and room.now >= state.grow_after:
+            if size > trial.size and after < before and capacity.now >= state.grow_after:
                 why = Why("SavesTime", f"Its rung was expected in {after:.0f} s with the restart, not {before:.0f} s.")
                 resizes.append(Resize(trial, size, why))
                 free -= size - trial.size
         return resizes
 
-    def _shrinking(self, room: Capacity) -> list[Resize]:
+    def _shrinking(self, capacity: Capacity) -> list[Resize]:
         """Shrink to save GPU-seconds for the trials that wait."""
-        state = room.state
-        grown = [trial for trial in room.resizable if trial.size > sizes.smallest(state.spec.resources)]
-        waiting = _waiting_work(room, opening=False) if grown and room.waiting_trials else 0
+        state = capacity.state
+        grown = [trial for trial in capacity.resizable if trial.size > sizes.smallest(state.spec.resources)]
+        waiting = _waiting_work(capacity, opening=False) if grown and capacity.waiting_trials else 0
         if not waiting:
             return []
         all_work = _running_work(state) + waiting
@@ -72,13 +73,13 @@ def _width(state: SweepState, work: float, all_work: float) -> float:
     least = sizes.smallest(resources)
     if least < 1 and state.timings.speedup(least) <= least:
         least = 1  # Packed trials were measured to get no more done than they would in turn.
-    return _paying(state, width(work, all_work, resources.total, least, resources.total))
+    return _fastest_size(state, width(work, all_work, resources.total, least, resources.total))
 
 
-def _deal_remainder(state: SweepState, shares: dict[int, float], remainder: float) -> None:
+def _share_remainder(state: SweepState, shares: dict[int, float], remainder: float) -> None:
     """What rounding down has left goes, a GPU at a time, to the trial that would end last."""
     resources = state.spec.resources
-    most = _paying(state, resources.total)
+    most = _fastest_size(state, resources.total)
 
     def seconds(trial: int) -> float:
         return _work_left(state, state.trials[trial]) / state.timings.speedup(sizes.fit(resources, shares[trial]))
@@ -94,7 +95,7 @@ def _deal_remainder(state: SweepState, shares: dict[int, float], remainder: floa
             heapq.heappush(queue, (-seconds(trial), trial))
 
 
-def _paying(state: SweepState, wanted: float) -> float:
+def _fastest_size(state: SweepState, wanted: float) -> float:
     """The allowed size up to `wanted` beyond which more GPUs are known not to speed a trial up."""
     resources, timings = state.spec.resources, state.timings
     most = sizes.fit(resources, wanted)
@@ -117,7 +118,7 @@ def _work_left(state: SweepState, trial: Trial) -> float:
 def _work_of(state: SweepState, work: Work) -> float:
     if isinstance(work, Resume):
         return _work_left(state, work.trial)
-    steps = state.shapes[work.bracket % len(state.shapes)].steps or (1,)
+    steps = state.bracket_layouts[work.bracket % len(state.bracket_layouts)].steps or (1,)
     return steps[0] * (state.timings.step_seconds({}) or 1.0)
 
 
@@ -125,14 +126,14 @@ def _running_work(state: SweepState) -> float:
     return sum(_work_left(state, trial) for trial in state.active.values())
 
 
-def _waiting_work(room: Capacity, *, opening: bool) -> float:
+def _waiting_work(capacity: Capacity, *, opening: bool) -> float:
     """A bracket that has not begun is a later group, and takes no share from this one."""
-    group = (work for work in room.waiting if opening or not _opens_bracket(room.state, work))
-    return sum(_work_of(room.state, work) * _count(room, work) for work in group)
+    group = (work for work in capacity.waiting if opening or not _opens_bracket(capacity.state, work))
+    return sum(_work_of(capacity.state, work) * _count(capacity, work) for work in group)
 
 
-def _count(room: Capacity, work: Work) -> int:
-    return min(work.count, room.waiting_trials) if isinstance(work, Create) else 1
+def _count(capacity: Capacity, work: Work) -> int:
+    return min(work.count, capacity.waiting_trials) if isinstance(work, Create) else 1
 
 
 def _opens_bracket(state: SweepState, work: Work) -> bool:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 from hypersweep_operator.core.model import sizes
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
-Deal = Callable[[Sequence[float], int, Random], list[int]]
+Split = Callable[[Sequence[float], int, Random], list[int]]
 """From the trials' latest scores and a number of spare GPUs, to how many each one gets."""
 
 
@@ -36,10 +37,10 @@ def softmax(scores: Sequence[float], spare: int, random: Random) -> list[int]:
     return shares
 
 
-DEALS: dict[str, Deal] = {"uniform": uniform, "top-job": top_job, "random": at_random, "softmax": softmax}
+SPLITS: dict[str, Split] = {"uniform": uniform, "top-job": top_job, "random": at_random, "softmax": softmax}
 
 
-def propose(state: SweepState, deal: Deal, trials: Sequence[Trial], pool: float, unscored: float) -> dict[int, float]:
+def propose(state: SweepState, split: Split, trials: Sequence[Trial], pool: float, unscored: float) -> dict[int, float]:
     """Split `pool` between trials, best first. What one cannot take goes to the next best."""
     if not trials:
         return {}
@@ -49,7 +50,7 @@ def propose(state: SweepState, deal: Deal, trials: Sequence[Trial], pool: float,
     least, most = sizes.smallest(resources), sizes.largest(resources)
     spare = max(0, int((pool + sizes.SLACK) / min(least, 1) - len(ranked) * max(least, 1)))
     random = Random(f"{state.spec.search.seed}/{[(trial.id, trial.step) for trial in trials]}")
-    shares = deal([scores[trial] for trial in ranked], spare, random)
+    shares = split([scores[trial] for trial in ranked], spare, random)
     proposal = {}
     surplus = 0.0
     for trial, share in zip(ranked, shares, strict=True):

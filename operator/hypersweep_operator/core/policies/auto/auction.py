@@ -9,10 +9,11 @@ import numpy as np
 from hypersweep_operator.core.policies.auto.trial_forecast import TrialForecast
 
 MOST_BIDDERS = 8
-_WORLDS = 32
+_SCENARIOS = 32
 # Each bidder's luck in each of a few possible futures. It is fixed, so that a plan follows from the state alone.
-_LUCK = np.random.default_rng(0).permuted(
-    np.tile([NormalDist().inv_cdf((world + 0.5) / _WORLDS) for world in range(_WORLDS)], (MOST_BIDDERS, 1)), axis=1
+_DEVIATIONS = np.random.default_rng(0).permuted(
+    np.tile([NormalDist().inv_cdf((scenario + 0.5) / _SCENARIOS) for scenario in range(_SCENARIOS)], (MOST_BIDDERS, 1)),
+    axis=1,
 )
 
 
@@ -26,7 +27,7 @@ class Bid:
     """What the same GPU time is expected to gain elsewhere, in units of the score."""
 
 
-def auction(bidders: Sequence[Sequence[Bid]], secured: float, room: float) -> list[Bid | None]:
+def auction(bidders: Sequence[Sequence[Bid]], secured: float, available: float) -> list[Bid | None]:
     """Each bidder's winning bid, if any. Again and again, the step up that gains most for each GPU is taken."""
     if not bidders:
         return []
@@ -34,9 +35,9 @@ def auction(bidders: Sequence[Sequence[Bid]], secured: float, room: float) -> li
     table[:, 0, 0] = 0
     for row, bids in enumerate(bidders):
         for column, bid in enumerate(bids, 1):
-            table[row, column] = (bid.size, bid.forecast.score - secured, bid.forecast.doubt, bid.cost)
-    sizes, means, doubts, costs = table.transpose(2, 0, 1)
-    gains = np.maximum(means[:, :, None] + doubts[:, :, None] * _LUCK[: len(bidders), None], 0)
+            table[row, column] = (bid.size, bid.forecast.score - secured, bid.forecast.stddev, bid.cost)
+    sizes, means, stddevs, costs = table.transpose(2, 0, 1)
+    gains = np.maximum(means[:, :, None] + stddevs[:, :, None] * _DEVIATIONS[: len(bidders), None], 0)
     rows, held = np.arange(len(bidders)), np.zeros(len(bidders), dtype=int)
     others = ~np.eye(len(bidders), dtype=bool)[:, :, None]
     while True:
@@ -44,9 +45,9 @@ def auction(bidders: Sequence[Sequence[Bid]], secured: float, room: float) -> li
         expected = np.maximum(gains, rivals[:, None]).mean(axis=2)
         extra = sizes - sizes[rows, held, None]
         profit = expected - expected[rows, held, None] - np.maximum(costs - costs[rows, held, None], 0)
-        possible = (extra > 0) & (extra <= room + 1e-6) & (profit > 0)
+        possible = (extra > 0) & (extra <= available + 1e-6) & (profit > 0)
         if not possible.any():
             return [bids[column - 1] if column else None for bids, column in zip(bidders, held, strict=True)]
         row, column = divmod(int(np.where(possible, profit / np.maximum(extra, 1e-9), -1).argmax()), extra.shape[1])
-        room -= extra[row, column]
+        available -= extra[row, column]
         held[row] = column

@@ -37,12 +37,17 @@ class PlanMade(PolicyRecord):
     due: float
     """When to make the next."""
     outlook: SweepForecast
+    """The name under which the journal stores `forecast`."""
     bar: float
     """The best forecast, oriented."""
     finalists: tuple[Finalist, ...]
     reserves: tuple[int, ...]
     """The paused trials that are worth resuming, most wanted first."""
     why: Why
+
+    @property
+    def forecast(self) -> SweepForecast:
+        return self.outlook
 
 
 def current_plan(state: SweepState) -> PlanMade | None:

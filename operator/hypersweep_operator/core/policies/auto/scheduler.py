@@ -6,7 +6,8 @@ from hypersweep_operator.core.engine.rung_verdicts import stopping_verdict
 from hypersweep_operator.core.engine.scheduler import Resume, Scheduler, Verdict, Work
 from hypersweep_operator.core.model import sizes
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 from hypersweep_operator.core.policies.auto import plan as planning
 from hypersweep_operator.core.policies.auto import reservations
 from hypersweep_operator.core.policies.auto.records import PlanMade, current_plan
@@ -18,7 +19,7 @@ class AutoScheduler(Scheduler):
         return planning.make(state, now) if planning.is_due(state, now) and state.leaderboard else None
 
     def judged_from(self, state: SweepState) -> int:
-        return plan.outlook.judged_from if (plan := current_plan(state)) else 0
+        return plan.forecast.judged_from if (plan := current_plan(state)) else 0
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
         plan, rung = current_plan(state), len(trial.rung_scores) - 1
@@ -29,7 +30,7 @@ class AutoScheduler(Scheduler):
         if why := planning.unbeaten(state, plan, trial, now):
             return Verdict("promote", rung, why) if new_rungs else None
         verdict = None
-        if new_rungs and state.rungs(trial)[rung].step < plan.outlook.judged_from:
+        if new_rungs and state.rungs(trial)[rung].step < plan.forecast.judged_from:
             verdict = Verdict("promote", rung, _too_early(plan))
         elif new_rungs:
             verdict = (
@@ -53,10 +54,10 @@ class AutoScheduler(Scheduler):
                 yield Resume(state.trials[id], reservations.explain(state, finalist))
         for trial in (state.trials[id] for id in plan.reserves if id not in finalists):
             rung = trial.paused_rung
-            if rung is None or not planning.passes(state, plan.outlook, trial, rung):
+            if rung is None or not planning.passes(state, plan.forecast, trial, rung):
                 continue
             here = state.rungs(trial)[rung]
-            if here.step < plan.outlook.judged_from:
+            if here.step < plan.forecast.judged_from:
                 yield Resume(trial, _too_early(plan))
             elif planning.hopeless(state, plan, trial, now) is None:
                 places = len(here.entries) // state.spec.scheduler.reduction_factor
@@ -104,6 +105,6 @@ def _has_grown(trial: Trial, least: float) -> bool:
 def _too_early(plan: PlanMade) -> Why:
     return Why(
         "TooEarlyToJudge",
-        f"Before step {plan.outlook.judged_from}, trials differed by little more than noise, or had trained for "
+        f"Before step {plan.forecast.judged_from}, trials differed by little more than noise, or had trained for "
         "much less time than they took to start.",
     )

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from hypersweep_operator.core.model.records import Reason
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 from hypersweep_operator.core.policies.auto.records import SweepForecast
 
 DECAY = 0.75
@@ -17,9 +18,9 @@ _LEADERS = 12
 _PRIOR_DOUBLINGS = 0.5
 _FIRST_GAIN = 0.4
 # A leader this many spreads behind the best at a step counts 1/e as much towards the gain from there.
-_LIKENESS = 0.3
+_SIMILARITY = 0.3
 # Trials are told apart once they differ by this many times their mean setback from one step to the next.
-_SIGNAL = 12
+_SIGNAL_TO_NOISE = 12
 _POINTS = 16
 # Sums of scores stay finite, however far a loss has blown up.
 _LIMIT = 1e100
@@ -29,7 +30,7 @@ def bounded(score: float) -> float:
     return max(-_LIMIT, min(score, _LIMIT))
 
 
-def level(trial: Trial, step: float) -> float:
+def score_at(trial: Trial, step: float) -> float:
     """The trial's score as it stood at a step, interpolated between reports."""
     if trial.score is not None and step >= trial.score_step:
         return bounded(trial.score)
@@ -41,14 +42,14 @@ def level(trial: Trial, step: float) -> float:
     return before + share * max(0.0, bounded(trial.scores[after]) - before)
 
 
-def gained_by(outlook: SweepForecast, step: float) -> float:
+def gained_by(forecast: SweepForecast, step: float) -> float:
     """What a good trial gains from the first rung to this step."""
-    doublings, gains = math.log2(max(step / outlook.first_step, 1)), outlook.gains
+    doublings, gains = math.log2(max(step / forecast.first_step, 1)), forecast.gains
     whole = min(int(doublings), len(gains) - 2)
     return gains[whole] + (gains[whole + 1] - gains[whole]) * (doublings - whole)
 
 
-def survey(state: SweepState) -> SweepForecast:
+def forecast_sweep(state: SweepState) -> SweepForecast:
     """There must be a trial on the leaderboard."""
     leaders = [state.trials[standing[2]] for standing in state.leaderboard[:_LEADERS]]
     first, spread, last = state.spec.scheduler.min_steps, _spread(state), _last_step(state, leaders)
@@ -65,8 +66,8 @@ def survey(state: SweepState) -> SweepForecast:
 
 
 def _spread(state: SweepState) -> float:
-    board = state.leaderboard
-    best, median, worst = (bounded(-board[place][1]) for place in (0, len(board) // 2, -1))
+    leaderboard = state.leaderboard
+    best, median, worst = (bounded(-leaderboard[place][1]) for place in (0, len(leaderboard) // 2, -1))
     return abs(best - median) or abs(best - worst) or abs(best) / 10 or 1.0
 
 
@@ -79,13 +80,13 @@ def _last_step(state: SweepState, leaders: Sequence[Trial]) -> int:
 
 def _observed_gain(leaders: Sequence[Trial], start: int, spread: float) -> tuple[float, float]:
     """Over the doubling from `start`: the weighted sums of the gains, and of the shares of it that were trained."""
-    starts = [(trial, level(trial, start)) for trial in leaders if trial.step >= start]
+    starts = [(trial, score_at(trial, start)) for trial in leaders if trial.step >= start]
     top = max((score for _, score in starts), default=0.0)
     gained = weight = 0.0
     for trial, score in starts:
-        likeness, end = math.exp((score - top) / spread / _LIKENESS), min(2 * start, trial.step)
-        gained += likeness * (level(trial, end) - score)
-        weight += likeness * math.log2(end / start)
+        similarity, end = math.exp((score - top) / spread / _SIMILARITY), min(2 * start, trial.step)
+        gained += similarity * (score_at(trial, end) - score)
+        weight += similarity * math.log2(end / start)
     return gained, weight
 
 
@@ -97,15 +98,15 @@ def _judged_from(state: SweepState, leaders: Sequence[Trial], last: int) -> int:
             return rung.step
         if rung.step * (timings.step_seconds({}) or math.inf) < timings.restart_seconds / 3:
             continue
-        setbacks = [each for trial in leaders if (each := _setback(trial, rung.step)) is not None]
-        if min(rung.finite, len(setbacks)) < 3:
+        drops = [each for trial in leaders if (each := _mean_drop(trial, rung.step)) is not None]
+        if min(rung.finite, len(drops)) < 3:
             return rung.step
-        if rung.score(0) - rung.score(len(rung.entries) * 3 // 4) >= _SIGNAL * statistics.median(setbacks):
+        if rung.score(0) - rung.score(len(rung.entries) * 3 // 4) >= _SIGNAL_TO_NOISE * statistics.median(drops):
             return rung.step
     return state.spec.scheduler.min_steps
 
 
-def _setback(trial: Trial, step: int) -> float | None:
+def _mean_drop(trial: Trial, step: int) -> float | None:
     """Noise, measured so that a curve that only rises has none, however it bends."""
     end = max(bisect_right(trial.steps, step), _POINTS // 2)
     scores = [bounded(score) for score in trial.scores[max(0, end - 2 * _POINTS) : end]]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from hypersweep_operator.core.engine.scheduler import Resume, Scheduler, Verdict, Work
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 
 def explain_rank(state: SweepState, trial: Trial, rung: int, places: int, reason: str) -> Why:

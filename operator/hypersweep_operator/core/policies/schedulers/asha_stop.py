@@ -2,7 +2,8 @@
 
 from hypersweep_operator.core.engine.rung_verdicts import stopping_verdict
 from hypersweep_operator.core.engine.scheduler import Scheduler, Verdict
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 
 class StoppingAsha(Scheduler):

@@ -12,8 +12,9 @@ from itertools import takewhile
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.engine.scheduler import Create, Resume, Scheduler, Verdict, Work
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.rungs import Bracket, Shape
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.rungs import Bracket, BracketLayout
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 from hypersweep_operator.core.policies.schedulers.asha import explain_rank
 
 
@@ -22,19 +23,19 @@ class Hyperband(Scheduler):
     fluid: bool = False
     """Fluid's rules: a trial passes a barrier once nothing could keep it back, and the slowest resumes first."""
 
-    def brackets(self, spec: SweepSpec) -> tuple[Shape, ...]:
+    def brackets(self, spec: SweepSpec) -> tuple[BracketLayout, ...]:
         first, factor = spec.scheduler.min_steps, spec.scheduler.reduction_factor
         last = spec.scheduler.max_steps or first
         # Counted in integers: log(243) / log(3) is just under 5.
         most = 0
         while first * factor ** (most + 1) <= last:
             most += 1
-        shapes = []
+        bracket_layouts = []
         for cuts in range(most, -1, -1):
             started = -(-(most + 1) * factor**cuts // (cuts + 1))
             steps = tuple(round(last / factor ** (cuts - rung)) for rung in range(cuts + 1))
-            shapes.append(Shape(steps, tuple(started // factor**rung for rung in range(cuts + 1))))
-        return tuple(shapes)
+            bracket_layouts.append(BracketLayout(steps, tuple(started // factor**rung for rung in range(cuts + 1))))
+        return tuple(bracket_layouts)
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
         if not new_rungs:
@@ -53,7 +54,7 @@ class Hyperband(Scheduler):
         if unfilled:
             yield Create(len(state.brackets) - 1, unfilled)
         if state.trials_left > unfilled:
-            planned = state.shapes[len(state.brackets) % len(state.shapes)].trials or (1,)
+            planned = state.bracket_layouts[len(state.brackets) % len(state.bracket_layouts)].trials or (1,)
             yield Create(len(state.brackets), min(planned[0], state.trials_left - unfilled))
 
     def retirements(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
@@ -92,7 +93,7 @@ def _explain_passing(state: SweepState, trial: Trial, rung: int) -> Why:
 
 
 def _planned(bracket: Bracket, rung: int) -> int:
-    trials = bracket.shape.trials or (1,)
+    trials = bracket.layout.trials or (1,)
     return trials[min(rung, len(trials) - 1)]
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from hypersweep_operator.core.engine.scheduler import Resume, Scheduler, Verdict, Work
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.core.model.timings import Window
+from hypersweep_operator.core.model.trial import Trial
 from hypersweep_operator.core.policies.schedulers.asha import Asha
 
 

@@ -3,16 +3,17 @@
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.engine.scheduler import Scheduler, Verdict, rung_steps
 from hypersweep_operator.core.model.records import Why
-from hypersweep_operator.core.model.rungs import Shape
-from hypersweep_operator.core.model.state import SweepState, Trial
+from hypersweep_operator.core.model.rungs import BracketLayout
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.core.model.trial import Trial
 
 
 class Median(Scheduler):
     # Its rungs are too close together to be worth a restart at each.
-    folds_take_turns = False
+    folds_share_workers = False
 
-    def brackets(self, spec: SweepSpec) -> tuple[Shape, ...]:
-        return (Shape(rung_steps(spec, lambda step: step + max(1, step // 10)), compares_means=True),)
+    def brackets(self, spec: SweepSpec) -> tuple[BracketLayout, ...]:
+        return (BracketLayout(rung_steps(spec, lambda step: step + max(1, step // 10)), compares_means=True),)
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
         if not new_rungs:

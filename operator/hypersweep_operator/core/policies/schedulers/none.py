@@ -2,10 +2,10 @@
 
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.engine.scheduler import Scheduler
-from hypersweep_operator.core.model.rungs import Shape
+from hypersweep_operator.core.model.rungs import BracketLayout
 
 
 class NoStopping(Scheduler):
-    def brackets(self, spec: SweepSpec) -> tuple[Shape, ...]:
+    def brackets(self, spec: SweepSpec) -> tuple[BracketLayout, ...]:
         last = spec.scheduler.max_steps
-        return (Shape((last,) if last else ()),)
+        return (BracketLayout((last,) if last else ()),)

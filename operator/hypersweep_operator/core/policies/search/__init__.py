@@ -22,21 +22,21 @@ _Propose = Callable[[SuggestionRequest, Space, np.random.Generator], Iterator[Pa
 _DRAWS = 8
 
 
-def suggest(question: SuggestionRequest) -> Params:
+def suggest(request: SuggestionRequest) -> Params:
     """The parameters of a trial. Its number, from 0, is its place in startFrom and in a grid."""
-    spec, position = question.spec, question.trial
+    spec, position = request.spec, request.trial
     if spec.search.algorithm == "grid":
-        return grid.route_of(spec).at(position)
+        return grid.order_of(spec).at(position)
     space = space_of(spec)
-    rng = np.random.default_rng([question.trial, spec.search.seed or 0])
+    rng = np.random.default_rng([request.trial, spec.search.seed or 0])
     if position < len(spec.search.start_from):
-        return start.completed(spec, position, space, {configuration(each.params) for each in question.evidence}, rng)
+        return start.completed(spec, position, space, {configuration(each.params) for each in request.past_trials}, rng)
     if spec.search.algorithm == "random" or not space.dimensions:
-        return random.draw(question, space, rng)
+        return random.draw(request, space, rng)
     propose: _Propose = import_module(f"{__name__}.{spec.search.algorithm}").propose
-    draws = (random.draw(question, space, rng) for _ in range(_DRAWS))
-    for params in chain(propose(question, space, rng), draws):
-        if spacing.is_new(question, space, params):
+    draws = (random.draw(request, space, rng) for _ in range(_DRAWS))
+    for params in chain(propose(request, space, rng), draws):
+        if spacing.is_new(request, space, params):
             break
     return params
 
@@ -44,7 +44,7 @@ def suggest(question: SuggestionRequest) -> Params:
 def trial_limit(spec: SweepSpec) -> int | None:
     """After how many trials the space is used up, startFrom included. None if it is large, or may be repeated."""
     if spec.search.algorithm == "grid":
-        return grid.route_of(spec).length
+        return grid.order_of(spec).length
     space = space_of(spec)
     if spec.search.algorithm == "random" or (every := space.every_configuration) is None:
         return None

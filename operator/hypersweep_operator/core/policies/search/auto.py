@@ -22,7 +22,7 @@ _FEWEST_RESULTS = 5
 # People choose ranges to hold the best value, so the first trials keep to this middle share of each.
 _CENTRAL_TRIALS, _CENTRAL_SHARE = 16, 0.7
 _EDGE_PENALTY = 11.0
-_MOST_EVIDENCE, _MOST_RESULTS, _MOST_PENDING = 192, 48, 32
+_MOST_TRIALS, _MOST_RESULTS, _MOST_PENDING = 192, 48, 32
 _CANDIDATES, _NEARBY, _LEADERS, _PROPOSALS = 384, 96, 5, 32
 _OPTIMISM = 1.5
 # The kernel's variances: a constant, a slope and a bend along each parameter, and a smooth remainder of 1.
@@ -36,7 +36,7 @@ _TREND_NOISE = 0.7
 _UNRANKED = 0.3
 
 
-class _RecallingSpace(Space):
+class _CachingSpace(Space):
     """Encoding every trial again would be the larger part of a suggestion's cost."""
 
     def __init__(self, spec: SweepSpec) -> None:
@@ -45,24 +45,24 @@ class _RecallingSpace(Space):
         self._rows: dict[int, tuple[Params, Floats]] = {}
 
     def encode(self, trials: Sequence[Params]) -> Floats:
-        rows = self._rows = self._rows if len(self._rows) < 8 * _MOST_EVIDENCE else {}
+        rows = self._rows = self._rows if len(self._rows) < 8 * _MOST_TRIALS else {}
         if new := [params for params in trials if id(params) not in rows]:
             rows.update((id(params), (params, row)) for params, row in zip(new, super().encode(new), strict=True))
         return np.array([rows[id(params)][1] for params in trials]).reshape(len(trials), len(self))
 
 
-_recalling_space_of = once_per_spec(_RecallingSpace)
+_caching_space_of = once_per_spec(_CachingSpace)
 
 
-def propose(question: SuggestionRequest, space: Space, rng: np.random.Generator) -> Iterator[Params]:
-    history = history_of(replace(question, evidence=_telling(question)), _recalling_space_of(question.spec))
+def propose(request: SuggestionRequest, space: Space, rng: np.random.Generator) -> Iterator[Params]:
+    history = history_of(replace(request, past_trials=_trials_to_model(request)), _caching_space_of(request.spec))
     ranges = [
         column
         for column, side in enumerate(space.dimensions)
         if column not in space.choices and space.parameters[side.name].distribution == "uniform"
     ]
-    if not history.can_teach(_FEWEST_RESULTS):
-        if len(question.evidence) < _CENTRAL_TRIALS:
+    if not history.is_informative(_FEWEST_RESULTS):
+        if len(request.past_trials) < _CENTRAL_TRIALS:
             point = rng.random(len(space))
             point[ranges] = 0.5 + (point[ranges] - 0.5) * _CENTRAL_SHARE
             yield space.decode(point)
@@ -72,17 +72,17 @@ def propose(question: SuggestionRequest, space: Space, rng: np.random.Generator)
     # Between two steps of a range the model says much the same, and snapping is dear.
     snapped = space.snap(points) if space.choices or any(each.when for each in space.parameters.values()) else points
     # The variance is greatest in the corners, which would otherwise draw the first suggestions.
-    edginess = 12 * np.nansum((snapped[:, ranges] - 0.5) ** 2, axis=1) / len(space)
-    bounds = _upper_bounds(history, _rows(order, rng), snapped, space) - _EDGE_PENALTY * edginess / (len(order) + 8)
+    off_centre = 12 * np.nansum((snapped[:, ranges] - 0.5) ** 2, axis=1) / len(space)
+    bounds = _upper_bounds(history, _rows(order, rng), snapped, space) - _EDGE_PENALTY * off_centre / (len(order) + 8)
     for row in np.argsort(-bounds, kind="stable")[:_PROPOSALS]:
         yield space.decode(points[row])
 
 
-def _telling(question: SuggestionRequest) -> list[TrialHistory]:
+def _trials_to_model(request: SuggestionRequest) -> list[TrialHistory]:
     """A bounded part of the evidence, in which a trial that is too young to judge has no score yet."""
-    trials = question.evidence
-    if len(trials) > _MOST_EVIDENCE:
-        third = _MOST_EVIDENCE // 3
+    trials = request.past_trials
+    if len(trials) > _MOST_TRIALS:
+        third = _MOST_TRIALS // 3
         best = heapq.nlargest(
             third, (each for each in trials if each.score is not None), key=lambda each: each.score or 0.0
         )
@@ -90,7 +90,7 @@ def _telling(question: SuggestionRequest) -> list[TrialHistory]:
         trials = [kept[id] for id in sorted(kept)]
     return [
         TrialHistory(each.trial, each.params, each.outcome)
-        if each.steps and each.steps[-1] < question.judged_from and each.outcome in ("running", "paused")
+        if each.steps and each.steps[-1] < request.judged_from and each.outcome in ("running", "paused")
         else each
         for each in trials
     ]

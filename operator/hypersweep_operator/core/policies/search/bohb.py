@@ -21,10 +21,10 @@ _LEAST_BANDWIDTH = 1e-3
 _LEAST_LOG_DENSITY = math.log(1e-32)
 
 
-def propose(question: SuggestionRequest, space: Space, rng: np.random.Generator) -> Iterator[Params]:
+def propose(request: SuggestionRequest, space: Space, rng: np.random.Generator) -> Iterator[Params]:
     if rng.random() < _RANDOM_SHARE:
         return
-    points, scores = results(question, space)
+    points, scores = results(request, space)
     sets = split(scores, len(space))
     if sets is None or scores.min() == scores.max():
         return
@@ -35,14 +35,14 @@ def propose(question: SuggestionRequest, space: Space, rng: np.random.Generator)
             yield space.decode(candidates[row])
 
 
-def results(question: SuggestionRequest, space: Space) -> tuple[Floats, Floats]:
+def results(request: SuggestionRequest, space: Space) -> tuple[Floats, Floats]:
     """The points and scores at the largest budget that has enough of them for a model."""
-    if question.earlier or not question.rungs:
-        history = history_of(question, space)
-        if history.borrowed or not question.rungs:
+    if request.earlier or not request.rungs:
+        history = history_of(request, space)
+        if history.borrowed or not request.rungs:
             return history.points, history.ranks
-    for below, rung in reversed(list(zip((0, *question.rungs), question.rungs, strict=False))):
-        scored = [(each, score) for each in question.evidence if (score := _score(each, rung)) is not None]
+    for below, rung in reversed(list(zip((0, *request.rungs), request.rungs, strict=False))):
+        scored = [(each, score) for each in request.past_trials if (score := _score(each, rung)) is not None]
         # A crash on the way to a lower rung is evidence here too, but cannot be what gives this rung a model.
         entered = sum(each.outcome != "failed" or (each.steps or (0,))[-1] >= below for each, _ in scored)
         if entered >= 2 * (len(space) + 1):

@@ -16,16 +16,16 @@ _HALFWAY_GENERATION = 5
 _LATEST_PROGRESS = 0.9
 
 
-def propose(question: SuggestionRequest, space: Space, rng: np.random.Generator) -> Iterator[Params]:
-    size = question.spec.search.population
-    history = history_of(question, space)
-    if not history.can_teach(2) or history.borrowed + len(question.evidence) < size:
+def propose(request: SuggestionRequest, space: Space, rng: np.random.Generator) -> Iterator[Params]:
+    size = request.spec.search.population
+    history = history_of(request, space)
+    if not history.is_informative(2) or history.borrowed + len(request.past_trials) < size:
         return
     members = population(history, size)
     for _ in range(_PROPOSALS):
         parents = sorted((_tournament(history, members, rng) for _ in range(2)), key=lambda row: history.ranks[row])
         worse, better = history.points[parents]
-        yield space.decode(mutate(cross(better, worse, space, rng), progress(question), space, rng))
+        yield space.decode(mutate(cross(better, worse, space, rng), progress(request), space, rng))
 
 
 def population(history: History, size: int) -> Indices:
@@ -36,15 +36,15 @@ def population(history: History, size: int) -> Indices:
     return np.array(list(dict.fromkeys(rows.tolist()))[:size])
 
 
-def progress(question: SuggestionRequest) -> float:
+def progress(request: SuggestionRequest) -> float:
     """The share of the sweep that is over, by the budget that will end it first. Mutations shrink as it grows."""
-    budget, size = question.spec.budget, question.spec.search.population
-    generation = len(question.evidence) // size
+    budget, size = request.spec.budget, request.spec.search.population
+    generation = len(request.past_trials) // size
     shares = []
     if budget.trials:
         shares.append(generation * size / budget.trials)
-    if budget.duration and seconds(budget.duration) and question.seconds_left is not None:
-        shares.append(max(1 - question.seconds_left / seconds(budget.duration), 0))
+    if budget.duration and seconds(budget.duration) and request.seconds_left is not None:
+        shares.append(max(1 - request.seconds_left / seconds(budget.duration), 0))
     return min(max(shares, default=generation / (generation + _HALFWAY_GENERATION)), _LATEST_PROGRESS)
 
 

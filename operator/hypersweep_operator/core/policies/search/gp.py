@@ -33,9 +33,9 @@ _REFINEMENTS = (0.2, 0.07, 0.02)
 _PROPOSALS = 64
 
 
-def propose(question: SuggestionRequest, space: Space, rng: np.random.Generator) -> Iterator[Params]:
-    history = history_of(question, space)
-    if not history.can_teach(_RANDOM_TRIALS):
+def propose(request: SuggestionRequest, space: Space, rng: np.random.Generator) -> Iterator[Params]:
+    history = history_of(request, space)
+    if not history.is_informative(_RANDOM_TRIALS):
         return
     model = _Model(space, history)
     incumbents = fill_absent(history.points[np.argsort(-history.ranks, kind="stable")[:_LEADERS]], rng)
@@ -127,10 +127,10 @@ def _fit_kernel(features: Floats, targets: Floats) -> Any:
     centre = kernel.theta
     precision = np.append(np.ones(len(centre) - 1), 0.25)
 
-    def surprise(theta: Floats) -> tuple[float, Floats]:
+    def negative_log_posterior(theta: Floats) -> tuple[float, Floats]:
         likelihood, slope = process.log_marginal_likelihood(theta, eval_gradient=True, clone_kernel=False)
         return float(precision @ (theta - centre) ** 2 / 2 - likelihood), precision * (theta - centre) - slope
 
     options = {"maxfun": _FIT_EVALUATIONS, "ftol": 1e-4}
-    found = minimize(surprise, centre, jac=True, method="L-BFGS-B", bounds=kernel.bounds, options=options)
+    found = minimize(negative_log_posterior, centre, jac=True, method="L-BFGS-B", bounds=kernel.bounds, options=options)
     return kernel.clone_with_theta(found.x)

@@ -10,7 +10,7 @@ from hypersweep_operator.core.policies.search import start
 from hypersweep_operator.core.policies.search.space import configuration, fresh, once_per_spec, space_of
 
 
-class Route:
+class GridOrder:
     """The order of a grid sweep's trials. The seed has no part in it, so neither has it in their number."""
 
     def __init__(self, spec: SweepSpec) -> None:
@@ -39,4 +39,4 @@ class Route:
         return [(axis.find(params[name]) or 0) if name in params else 0 for name, axis in self._axes.items()]
 
 
-route_of = once_per_spec(Route)
+order_of = once_per_spec(GridOrder)

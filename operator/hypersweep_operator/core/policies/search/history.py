@@ -33,7 +33,7 @@ class History:
         """Between 0 and 1. They make a huge loss or a failure no more than the worst result."""
         return ranked(self.scores)
 
-    def can_teach(self, least: int) -> bool:
+    def is_informative(self, least: int) -> bool:
         """Whether there are this many results, and they are not all the same."""
         return len(self.ranks) >= max(least, 2) and bool(self.ranks.min() < self.ranks.max())
 
@@ -49,15 +49,15 @@ class History:
         return np.sort(np.concatenate([best, spread, latest]))
 
 
-def history_of(question: SuggestionRequest, space: Space) -> History:
-    own = [each for each in question.evidence if _has_result(each)]
-    waiting = [each for each in question.evidence if not _has_result(each) and each.outcome != "stopped"]
+def history_of(request: SuggestionRequest, space: Space) -> History:
+    own = [each for each in request.past_trials if _has_result(each)]
+    waiting = [each for each in request.past_trials if not _has_result(each) and each.outcome != "stopped"]
     points, scores = space.encode([each.params for each in own]), final_scores(own)
     pending = space.encode([each.params for each in waiting])
     # By then the sweep knows its own task better than a related one can tell it.
-    if question.earlier and len(own) < max(30, 4 * (len(space) + 1)):
-        earlier = _earlier(question.earlier, space)
-        if earlier.can_teach(2):
+    if request.earlier and len(own) < max(30, 4 * (len(space) + 1)):
+        earlier = _earlier(request.earlier, space)
+        if earlier.is_informative(2):
             scores = np.concatenate([earlier.ranks, _aligned(points, ranked(scores), earlier)])
             return History(np.vstack([earlier.points, points]), scores, len(earlier.points), pending)
     return History(points, scores, 0, pending)

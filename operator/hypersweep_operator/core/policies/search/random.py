@@ -9,17 +9,17 @@ from hypersweep_operator.core.policies.search.space import Space, configuration,
 _REDRAWS = 64
 
 
-def draw(question: SuggestionRequest, space: Space, rng: np.random.Generator) -> Params:
+def draw(request: SuggestionRequest, space: Space, rng: np.random.Generator) -> Params:
     """A draw from the prior, less the configurations already tried while others remain."""
     params = space.draw(rng)
     if not space.is_repeatable(params):
         return params
     every = space.every_configuration
-    if every is not None and len(question.evidence) >= len(every) + len(question.spec.search.start_from):
+    if every is not None and len(request.past_trials) >= len(every) + len(request.spec.search.start_from):
         return params
-    if not was_tried(question, params):
+    if not was_tried(request, params):
         return params
-    tried = {configuration(each.params) for each in question.evidence}
+    tried = {configuration(each.params) for each in request.past_trials}
     for _ in range(_REDRAWS):
         params = space.draw(rng)
         if configuration(params) not in tried:
@@ -28,8 +28,8 @@ def draw(question: SuggestionRequest, space: Space, rng: np.random.Generator) ->
     return fresh(untried[rng.integers(len(untried))]) if untried else params
 
 
-def was_tried(question: SuggestionRequest, params: Params) -> bool:
+def was_tried(request: SuggestionRequest, params: Params) -> bool:
     # Plain equality is far quicker, and errs only in taking True for 1.
     return any(
-        each.params == params and configuration(each.params) == configuration(params) for each in question.evidence
+        each.params == params and configuration(each.params) == configuration(params) for each in request.past_trials
     )

@@ -11,13 +11,13 @@ _NEAR, _MOST_COVERED = 1 / 400, 0.25
 _FINE_TUNING = 10
 
 
-def is_new(question: SuggestionRequest, space: Space, params: Params) -> bool:
+def is_new(request: SuggestionRequest, space: Space, params: Params) -> bool:
     """Whether every other trial differs in a choice or a step, or by more than a hair along a range."""
     ranges = [side for side in space.continuous if side.name in params]
-    if not ranges or question.trial % _FINE_TUNING == 0:
-        return not random.was_tried(question, params)
-    near = min(_NEAR, _MOST_COVERED / (len(question.evidence) + 1))
-    others = [each.params for each in question.evidence]
+    if not ranges or request.trial % _FINE_TUNING == 0:
+        return not random.was_tried(request, params)
+    near = min(_NEAR, _MOST_COVERED / (len(request.past_trials) + 1))
+    others = [each.params for each in request.past_trials]
     for side in ranges:
         low, high = side.around(params[side.name], near)
         others = [each for each in others if isinstance(v := each.get(side.name), int | float) and low <= v <= high]

@@ -25,9 +25,9 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
 
 
-def propose(question: SuggestionRequest, space: Space, rng: np.random.Generator) -> Iterator[Params]:
-    history = history_of(question, space)
-    if not history.can_teach(_RANDOM_TRIALS):
+def propose(request: SuggestionRequest, space: Space, rng: np.random.Generator) -> Iterator[Params]:
+    history = history_of(request, space)
+    if not history.is_informative(_RANDOM_TRIALS):
         return
     # Optuna checks and copies each value of each trial, so a wide space affords fewer trials.
     rows = history.sample(min(_MOST_RESULTS, _MOST_VALUES // len(space)))

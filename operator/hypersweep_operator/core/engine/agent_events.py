@@ -1,0 +1,85 @@
+"""Turns the events that agents send about their attempts, such as a report or a save, into records."""
+
+from hypersweep_operator.core.engine import reports
+from hypersweep_operator.core.engine.attempts import end_attempt
+from hypersweep_operator.core.engine.context import DecisionContext
+from hypersweep_operator.core.model import observations, records
+from hypersweep_operator.core.model.records import Why
+from hypersweep_operator.core.model.trial import Attempt
+
+_MOST_WARNINGS = 8
+
+
+def take_event(context: DecisionContext, event: observations.AttemptEvent) -> None:
+    attempt = context.state.live_attempts.get(event.attempt)
+    if attempt is None or event.worker not in attempt.workers:
+        return
+    leads = event.worker == attempt.workers[0]
+    match event:
+        case observations.Reported() if leads:
+            reports.take_report(context, attempt, event)
+        case observations.Saved() if leads:
+            reports.take_checkpoint(
+                context, attempt, event.name, event.step, partial=event.partial, resumable=event.resumable
+            )
+        case observations.Started() if leads:
+            _take_start(context, attempt, event)
+        case observations.Warned():
+            known = [warning.reason for warning in attempt.warnings]
+            if event.why.reason not in known and len(known) < _MOST_WARNINGS:
+                context.emit(records.AttemptWarned(context.now, attempt.trial, attempt.id, event.why))
+        case observations.NotSaved():
+            # Each failure counts until a save has worked. After that, one warning an attempt is enough.
+            counts = not context.state.has_checkpoints and event.why not in attempt.warnings and not context.state.halt
+            if counts or all(warning.reason != event.why.reason for warning in attempt.warnings):
+                context.emit(records.SaveFailed(context.now, attempt.trial, attempt.id, event.why))
+        case observations.Halted():
+            context.halt(event.why)
+            end_attempt(context, attempt, "cancelled", event.why.detail)
+        case observations.Ended():
+            _take_end(context, attempt, event, leads=leads)
+
+
+def _take_start(context: DecisionContext, attempt: Attempt, event: observations.Started) -> None:
+    """A script says this again if it finds that it cannot do what it first said."""
+    trial = context.state.trials[attempt.trial]
+    can = (event.can_pause and context.state.storage is not None, event.can_resize)
+    if not attempt.started or can != (trial.can_pause, trial.can_resize):
+        context.emit(records.AttemptStarted(context.now, trial.id, attempt.id, *can, event.from_step))
+
+
+def _take_end(context: DecisionContext, attempt: Attempt, event: observations.Ended, *, leads: bool) -> None:
+    if event.cause == "interrupted":
+        context.release(context.state.workers[event.worker])
+    metrics = None
+    if leads and event.last is not None:
+        reports.take_report(context, attempt, event.last, last=True)
+        fold = context.state.trials[attempt.trial].folds[attempt.fold]
+        others = reports.other_metrics(context.state, event.last.metrics)
+        metrics = (
+            others if event.last.step == attempt.recorded_step == fold.step and fold.step not in fold.metrics else None
+        )
+    if leads and event.cut_short and not event.output:
+        _note_missing_model(context, attempt)
+    # Only the first member knows how the attempt ended, but any member can break it.
+    if leads or event.cause in ("crashed", "outOfMemory"):
+        output, unread = leads and event.output, event.unread if leads else None
+        end_attempt(
+            context, attempt, event.cause, event.message, event.exit_code, metrics, output=output, unread=unread
+        )
+
+
+def _note_missing_model(context: DecisionContext, attempt: Attempt) -> None:
+    """If maxSteps ends a script before it saves, it will do so in every trial."""
+    state, limit = context.state, context.state.spec.scheduler.max_steps
+    if limit is None or attempt.step < limit or state.has_checkpoints or state.storage is None:
+        return
+    why = Why(
+        "EndedBeforeSaving",
+        f"The script has more steps than spec.scheduler.maxSteps, {limit}, so it was ended before it could save a "
+        f"model. Have it train for {limit} steps, or save after each step, or raise maxSteps.",
+    )
+    if state.spec.has_output_folder and not state.has_outputs:
+        context.halt(why)
+    elif why.reason not in state.warnings:
+        context.emit(records.AttemptWarned(context.now, attempt.trial, attempt.id, why))
