@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 
 from hypersweep_operator.cli.progress import Display
-from hypersweep_operator.cli.progress.events import News
+from hypersweep_operator.cli.progress.events import EventFeed
 from hypersweep_operator.cli.progress.frame import Frame
 from hypersweep_operator.core.model.replay import apply, replay
 from hypersweep_operator.local.folder import read_state
@@ -19,14 +19,14 @@ def plain_lines(journal, capsys, *, now=None):
     state, display = replay(journal[:1]), Display()
     for record in journal[1:]:
         apply(state, record)
-        display.hear(state, [record])
+        display.update(state, [record])
         display.draw(state, now or record.at)
     return state, capsys.readouterr().out.splitlines()
 
 
 def screen(state, height=24):
     console = Console(file=io.StringIO(), width=120, height=height)
-    console.print(Frame(state, state.updated_at, News().hear(state, [])))
+    console.print(Frame(state, state.updated_at, EventFeed().update(state, [])))
     return console.file.getvalue()
 
 
@@ -36,11 +36,11 @@ def test_every_resize_is_told_with_both_sizes(journal, capsys):
     changes = [(a, b) for a, b in changes if a.size != b.size]
     assert changes
     for a, b in changes:
-        told = f"Trial {a.trial} {'grows' if b.size > a.size else 'shrinks'} from {a.size:g} to {b.size:g} GPU"
-        assert any(told in line for line in lines)
+        described = f"Trial {a.trial} {'grows' if b.size > a.size else 'shrinks'} from {a.size:g} to {b.size:g} GPU"
+        assert any(described in line for line in lines)
 
 
-def test_a_burst_of_news_does_not_flood_the_log(capsys):
+def test_a_burst_of_events_does_not_flood_the_log(capsys):
     journal = sweeps.simulated(crashing=True, budget={"trials": 200}, failures={"retries": 0, "maxTrials": 200})
     state, lines = plain_lines(journal, capsys, now=journal[0].at)
     assert state.outcomes["failed"] == 200 and len(lines) < 15

@@ -120,7 +120,7 @@ spec:
                       type: boolean
                       default: false
                     step:
-                      description: Only min, min + step, and so on are tried; multiples of step where there is no min.
+                      description: Only min, min + step, and so on are tried. Without min, only multiples of step.
                       type: number
                       minimum: 0
                       exclusiveMinimum: true
@@ -141,12 +141,12 @@ spec:
                       minimum: 0
                       exclusiveMinimum: true
                     alpha:
-                      description: The first shape of a beta distribution, which is stretched from min to max.
+                      description: The first shape parameter of a beta distribution, which is stretched from min to max.
                       type: number
                       minimum: 0
                       exclusiveMinimum: true
                     beta:
-                      description: The second shape of a beta distribution.
+                      description: The second shape parameter of a beta distribution.
                       type: number
                       minimum: 0
                       exclusiveMinimum: true
@@ -159,7 +159,7 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                         nullable: true
                     weights:
-                      description: How likely each of the values is, in proportion. By default, equally.
+                      description: The relative probability of each of the values. By default all are equally likely.
                       type: array
                       maxItems: 1024
                       items:
@@ -312,7 +312,7 @@ spec:
                     - none
                     default: auto
                   minSteps:
-                    description: 'The first rung: no trial is judged before this step.'
+                    description: The first rung, a step at which trials are compared. No trial is judged before it.
                     type: integer
                     minimum: 1
                     maximum: 1000000000
@@ -323,7 +323,8 @@ spec:
                     minimum: 1
                     maximum: 1000000000
                   reductionFactor:
-                    description: Each rung is this many times the one before, and one trial in this many passes it.
+                    description: With 3, the rungs are at 1, 3, 9... times minSteps, and the best third of the trials pass
+                      each.
                     type: integer
                     minimum: 2
                     maximum: 100
@@ -395,8 +396,8 @@ spec:
                     type: string
                     format: date-time
                   gpuHours:
-                    description: 'Hours of the pool''s resource, counted while pods hold it: start-up and lost work too, waiting
-                      not.'
+                    description: GPU-hours, or CPU-hours in a cpu pool, that pods may hold. Start-up and lost work count;
+                      pending pods do not.
                     type: number
                     minimum: 0
                     exclusiveMinimum: true
@@ -424,7 +425,8 @@ spec:
                     maxLength: 316
                     default: nvidia.com/gpu
                   total:
-                    description: The most that the sweep's pods hold at once, terminating pods included.
+                    description: 'The size of the pool: the most GPUs that the sweep''s pods hold at once, terminating pods
+                      included.'
                     type: integer
                     minimum: 1
                     maximum: 16384
@@ -436,18 +438,20 @@ spec:
                       min: 1
                     properties:
                       min:
-                        description: A whole number, or a share such as 0.5, for which trials share a pod with one GPU.
+                        description: 'The fewest GPUs of a trial: a whole number, or a share such as 0.5, with which trials
+                          share one GPU''s pod.'
                         type: number
                         minimum: 0.0625
                         maximum: 16384
                         default: 1
                       max:
-                        description: By default the same as min, so that trials are never resized.
+                        description: The most GPUs of a trial. By default the same as min, so that trials are never resized.
                         type: number
                         minimum: 0.0625
                         maximum: 16384
                   perNode:
-                    description: The largest pod. A larger trial runs as several pods of this size, in one process group.
+                    description: The most GPUs in one pod. A larger trial runs as several pods of this size, in one process
+                      group.
                     type: integer
                     minimum: 1
                     maximum: 16384
@@ -496,8 +500,7 @@ spec:
                           minimum: 0
                           exclusiveMinimum: true
                   placementTimeout:
-                    description: How long a growing trial waits for room, and pods of one trial for each other, before giving
-                      up.
+                    description: How long a growing trial waits for free GPUs, and the pods of one trial wait for each other.
                     type: string
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                     maxLength: 32
@@ -552,7 +555,8 @@ spec:
                     maximum: 100
                     default: 2
                   maxTrials:
-                    description: The sweep fails once this many trials have. By default, when a run of trials all fail alike.
+                    description: The sweep fails once this many trials have failed. By default, once several in a row fail
+                      in the same way.
                     type: integer
                     minimum: 1
                     maximum: 100000
@@ -562,8 +566,8 @@ spec:
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                     maxLength: 32
                   silence:
-                    description: No report, output or CPU use for this long is a crash. By default 30m, or ten times the longest
-                      step so far.
+                    description: This long with no report, output or CPU use is a crash. By default 30m or, if longer, ten
+                      of the longest step.
                     type: string
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                     maxLength: 32
@@ -609,11 +613,11 @@ spec:
                 default: {}
                 properties:
                   reuse:
-                    description: A worker goes on to the next attempt of its size. By default on in local runs, and off on
-                      a cluster.
+                    description: Whether a pod or process runs further attempts of the same size. By default on locally, and
+                      off on a cluster.
                     type: boolean
                   preload:
-                    description: Modules that a reused worker imports once. By default torch, where the script uses it.
+                    description: Libraries that a reused worker imports once. By default torch, where the script uses it.
                     type: array
                     maxItems: 64
                     items:
@@ -631,7 +635,8 @@ spec:
                     minLength: 1
                     maxLength: 1024
                   stepName:
-                    description: The number that counts steps. By default epoch or step, or else the count of values seen.
+                    description: The name of the printed number that counts steps. By default epoch or step, or else values
+                      are counted.
                     type: string
                     minLength: 1
                     maxLength: 256
@@ -803,7 +808,7 @@ spec:
                     description: All that were created.
                     type: integer
                   pending:
-                    description: Waiting for room or for a pod.
+                    description: Waiting for free GPUs or for a pod.
                     type: integer
                   running:
                     description: Training.
@@ -834,7 +839,7 @@ spec:
                     description: Held or asked for by the sweep's pods.
                     type: integer
                   spentHours:
-                    description: Resource-hours held so far.
+                    description: GPU-hours, or CPU-hours in a cpu pool, held so far.
                     type: number
               running:
                 description: The running trials; the 64 largest, where there are more.
@@ -851,7 +856,7 @@ spec:
                       description: Its id.
                       type: integer
                     size:
-                      description: Its share of the pool.
+                      description: Its GPUs, or its cores in a cpu pool.
                       type: number
                     step:
                       description: The last step that it reported.
@@ -860,7 +865,7 @@ spec:
                       description: Its score so far.
                       type: number
               best:
-                description: The best trial so far.
+                description: The best trial so far. A halted sweep has none.
                 type: object
                 required:
                 - trial

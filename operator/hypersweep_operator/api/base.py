@@ -1,4 +1,4 @@
-"""What every model of the resource shares."""
+"""The base class of the resource's models, the errors that users see, and the duration and time types."""
 
 import re
 from contextlib import suppress
@@ -34,7 +34,7 @@ class Model(BaseModel):
 
 
 class UserError(Exception):
-    """Something that the user can mend. Its text is all that they are shown."""
+    """An error that the user can fix. They are shown its text and no traceback."""
 
 
 class ManifestError(UserError):
@@ -48,7 +48,7 @@ class ManifestError(UserError):
 
 
 class FieldError(ValueError):
-    """Raised by a validator. `field` is relative to the model, and `problem` reads on from the field's path."""
+    """Raised by a validator. `field` is relative to the model, and `problem` is the rest of the sentence."""
 
     def __init__(self, field: str, problem: str) -> None:
         super().__init__(f"{field} {problem}".strip())

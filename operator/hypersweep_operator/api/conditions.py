@@ -10,7 +10,7 @@ from hypersweep_operator.api.parameters import Parameter, Params
 
 
 def value_key(value: JsonValue) -> Hashable:
-    """Equal for equal JSON values: 1 is 1.0, as on the API server, but is not true, as it is in Python."""
+    """A key for comparing JSON values. As on the API server, 1 equals 1.0 but does not equal true."""
     if isinstance(value, bool):
         return json.dumps(value), None
     if isinstance(value, list):
@@ -21,7 +21,7 @@ def value_key(value: JsonValue) -> Hashable:
 
 
 def is_active(parameter: Parameter, params: Params) -> bool:
-    """Whether the parameter exists in a trial, given the values of its parents that do."""
+    """Whether the parameter exists in a trial, given the values chosen so far. Its parents are those in `when`."""
     return all(
         parent in params and value_key(params[parent]) in map(value_key, wanted)
         for parent, wanted in (parameter.when or {}).items()

@@ -1,4 +1,4 @@
-"""The CRDs. `python -m hypersweep_operator.api.crd`, in a checkout, writes every file generated from the models."""
+"""Generates the CRDs. Run `python -m hypersweep_operator.api.crd` in a checkout to rewrite all generated files."""
 
 import json
 from pathlib import Path

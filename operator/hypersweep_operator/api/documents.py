@@ -1,4 +1,4 @@
-"""YAML as kubectl reads it, so that a manifest means the same in a local run as on a cluster.
+"""Reads and writes YAML as kubectl does, so that a manifest means the same locally and on a cluster.
 
 PyYAML's own loader disagrees with kubectl about `1e-4`, `y`, `1:30`, dates, keys and the order of merges, and it
 expands aliases without bound. So values are built here, from its parser's events.
@@ -56,7 +56,7 @@ class _Node:
 
 
 def read_trees(data: bytes) -> list[Any]:
-    """The documents that are not empty, with the items of a `kind: List` in its place. Scalars are still text."""
+    """The non-empty documents, with each `kind: List` replaced by its items. Scalars are still text."""
     if len(data) > limits.FILE_BYTES:
         raise ManifestError(f"The file is larger than {limits.FILE_BYTES // 2**20} MiB: keep data out of it.")
     builder = _Builder(yaml.parse(data, yaml.CSafeLoader))
@@ -72,7 +72,7 @@ def read_trees(data: bytes) -> list[Any]:
 
 
 def resolved(tree: Any, scalar: Scalars, location: Location = ()) -> Any:
-    """The tree with what `scalar` makes of each unquoted key and value."""
+    """The tree with each unquoted key and value converted by `scalar`."""
     if isinstance(tree, list):
         return [resolved(item, scalar, (*location, index)) for index, item in enumerate(tree)]
     if not isinstance(tree, dict):

@@ -62,8 +62,8 @@ def axis_of(parameter: Parameter) -> Axis | None:
 class Grid:
     """Raises FieldError, with a path under `parameters`, for a space that is endless or above the limit.
 
-    Parameters are decided in order. All that earlier ones mean for later ones is which of those are switched off,
-    a bit mask, so points are counted for each mask and never one by one.
+    Parameters are decided in order. An earlier one affects later ones only by switching some of them off, through
+    `when`. That set is a bit mask, so points are counted once for each mask and never listed one by one.
     """
 
     def __init__(self, parameters: Mapping[str, Parameter]) -> None:
@@ -132,7 +132,7 @@ def grid_size(parameters: Mapping[str, Parameter]) -> int:
 
 
 def _children_close(parameters: Mapping[str, Parameter]) -> list[str]:
-    """Each conditional parameter right after its last parent, which keeps the masks few."""
+    """Orders each conditional parameter right after its last parent, which keeps the number of masks small."""
     lineage: dict[str, tuple[int, ...]] = {}
     for place, name in enumerate(parents_first(parameters)):
         lineage[name] = (*max((lineage[parent] for parent in parameters[name].when or ()), default=()), place)

@@ -77,7 +77,7 @@ class HyperSweep(Model):
     status: SweepStatus | None = None
 
     def for_api_server(self) -> Self:
-        """With the annotation that keeps the types of its values, if they need it."""
+        """The sweep with an annotation that preserves its values' types, such as 1.0, if Kubernetes would lose them."""
         if not (needed := values_annotation(self.spec)):
             return self
         metadata = self.metadata.model_copy(update={"annotations": (self.metadata.annotations or {}) | needed})
@@ -101,7 +101,7 @@ def parse_manifest(document: Mapping[str, Any]) -> HyperSweep:
     # Only the API server gives an object a uid.
     spec = restored(sweep.spec, sweep.metadata.annotations) if sweep.metadata.uid else sweep.spec
     spec = with_references_resolved(spec)
-    # A sweep that has started cannot have its parameters mended, and must still take edits such as suspend.
+    # A started sweep's parameters cannot be edited, so refusing them would block edits such as suspend.
     has_started = isinstance(status := document.get("status"), Mapping) and "startTime" in status
     repeats = () if has_started else repeated_values(spec)
     if problems := list(islice(chain(repeats, find_problems(spec)), _MOST_PROBLEMS)):
@@ -127,7 +127,7 @@ def load_manifests(data: bytes) -> list[HyperSweep]:
 
 
 def _is_sweep(document: Any) -> bool:
-    """A misspelt kind or group is still ours, so that it gets an error and is not skipped."""
+    """A misspelt kind or group counts as a sweep too, so that it gets an error and is not skipped."""
     if not isinstance(document, dict):
         return False
     kind = str(document.get("kind")).lower()

@@ -23,7 +23,7 @@ class Parameter(Model):
     log: bool = False
     """Search the range on a log scale."""
     step: float | None = Field(default=None, gt=0)
-    """Only min, min + step, and so on are tried; multiples of step where there is no min."""
+    """Only min, min + step, and so on are tried. Without min, only multiples of step."""
     distribution: Literal["uniform", "normal", "beta"] = "uniform"
     """How a range is sampled. A normal is cut at min and max, which it may leave out."""
     mean: float | None = None
@@ -31,13 +31,13 @@ class Parameter(Model):
     stddev: float | None = Field(default=None, gt=0)
     """The spread of a normal distribution; with log, that of the natural logarithm."""
     alpha: float | None = Field(default=None, gt=0)
-    """The first shape of a beta distribution, which is stretched from min to max."""
+    """The first shape parameter of a beta distribution, which is stretched from min to max."""
     beta: float | None = Field(default=None, gt=0)
-    """The second shape of a beta distribution."""
+    """The second shape parameter of a beta distribution."""
     values: list[JsonValue] | None = Field(default=None, min_length=1, max_length=limits.CHOICES)
     """The choices. Each may be any JSON value, a list included."""
     weights: list[float] | None = Field(default=None, max_length=limits.CHOICES)
-    """How likely each of the values is, in proportion. By default, equally."""
+    """The relative probability of each of the values. By default all are equally likely."""
     value: JsonValue = None
     """A constant that every trial gets."""
     when: dict[str, list[JsonValue]] | None = Field(default=None, max_length=limits.PARAMETERS)
@@ -124,7 +124,7 @@ def _number(value: JsonValue) -> int | float:
 
 
 def _with_sorted_keys(value: JsonValue) -> JsonValue:
-    """The API server sorts them, and a local run must give its trials the same."""
+    """The API server sorts a mapping's keys, and a local run must give its trials the same."""
     if isinstance(value, list):
         return [_with_sorted_keys(item) for item in value]
     if isinstance(value, dict):

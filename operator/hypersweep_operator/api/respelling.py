@@ -9,7 +9,7 @@ from hypersweep_operator.api.values import floats_among_fractions, is_inside_val
 from hypersweep_operator.api.wording import Location, path_of, plain, shown
 
 _LEADING_ZERO = re.compile(r"[-+]?0[0-9_]+")
-# Ways to write a number that are not also ways to write a name, a version or a hash. 0.10 is one, and 3.10 is not.
+# Spellings that can only mean a number, not a name, a version or a hash: 0.10 is a number, but 3.10 may be a version.
 _NUMBER = re.compile(
     r"""[-+]?(
         0 | [1-9][0-9]{0,17} | [1-9][0-9]{0,2}(_[0-9]{3})*_(0[0-9]{2}|500)

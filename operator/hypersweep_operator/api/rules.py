@@ -27,7 +27,7 @@ _PARAMETER = "spec.parameters.*"
 _RANGE = "(has(self.min) || has(self.max) || self.distribution != 'uniform')"
 _HIGH = "(has(self.perTrial.max) ? self.perTrial.max : self.perTrial.min)"
 _TRAINER = "has(c.name) && c.name == 'trainer'"
-# A sweep that was refused before it started has no history to protect, so it can be mended in place.
+# A sweep that was refused before it started has no results to protect, so any field may be edited.
 _NEVER_STARTED = (
     "(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == 'Failed'"
     " && !has(oldSelf.status.startTime))"

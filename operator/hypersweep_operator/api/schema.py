@@ -91,7 +91,7 @@ def _structural(node: Schema, definitions: dict[str, Schema], *, defaults: bool)
 
 
 def _template() -> Schema:
-    """Only what HyperSweep reads. A whole pod schema would be too large for kubectl apply's annotation."""
+    """Only the parts that we read. A whole pod schema would be too large for kubectl apply's annotation."""
 
     def opened(description: str, **properties: Schema) -> Schema:
         return {"description": description, "type": "object", OPAQUE: True, "properties": properties}

@@ -1,4 +1,4 @@
-"""Keeps the credentials that a manifest spells out from the journal, while workers still get them.
+"""Keeps credentials that are written inline in a manifest out of the journal, while workers still get them.
 
 The journal's spec has `***` in their place. So a new key is not a change of the experiment, but a new host in the same
 URL is.
@@ -73,7 +73,7 @@ def _mask(template: dict[str, Any]) -> dict[_Name, str]:
     places = []
     for (_, name, text, _), holder, key in _texts(template):
         if isinstance(holder, list):
-            # The word before is there only to say what this one is.
+            # The previous word, such as --password, is passed only to identify this one.
             found = set(finding.in_command([name, text])) - set(finding.in_command([name]))
         else:
             found = set(finding.in_variable(name, text))

@@ -65,11 +65,11 @@ class Scheduler(Model):
     algorithm: SchedulerName = "auto"
     """The scheduler."""
     min_steps: int = Field(default=1, ge=1, le=limits.STEPS)
-    """The first rung: no trial is judged before this step."""
+    """The first rung, a step at which trials are compared. No trial is judged before it."""
     max_steps: int | None = Field(default=None, ge=1, le=limits.STEPS)
     """A trial is complete at this step. By default it runs until its script ends."""
     reduction_factor: int = Field(default=3, ge=2, le=100)
-    """Each rung is this many times the one before, and one trial in this many passes it."""
+    """With 3, the rungs are at 1, 3, 9... times minSteps, and the best third of the trials pass each."""
     min_trials: int = Field(default=3, ge=1, le=limits.TRIALS)
     """For median: how many other trials must have reached a step before one is stopped there."""
     patience: int | None = Field(default=None, ge=1, le=10_000)
@@ -88,16 +88,16 @@ class Budget(Model):
     deadline: Time | None = None
     """When the sweep must end, such as 2030-01-31T08:00:00Z."""
     gpu_hours: float | None = Field(default=None, gt=0)
-    """Hours of the pool's resource, counted while pods hold it: start-up and lost work too, waiting not."""
+    """GPU-hours, or CPU-hours in a cpu pool, that pods may hold. Start-up and lost work count; pending pods do not."""
 
 
 class PerTrial(Model):
     """The sizes that one trial may have."""
 
     min: float = Field(default=1, ge=0.0625, le=limits.POOL)
-    """A whole number, or a share such as 0.5, for which trials share a pod with one GPU."""
+    """The fewest GPUs of a trial: a whole number, or a share such as 0.5, with which trials share one GPU's pod."""
     max: float | None = Field(default=None, ge=0.0625, le=limits.POOL)
-    """By default the same as min, so that trials are never resized."""
+    """The most GPUs of a trial. By default the same as min, so that trials are never resized."""
 
 
 class Speedup(Model):
@@ -115,11 +115,11 @@ class Resources(Model):
     name: str = Field(default="nvidia.com/gpu", min_length=1, max_length=316)
     """The resource that sizes count: cpu, or an extended resource such as amd.com/gpu or a MIG profile."""
     total: int = Field(default=1, ge=1, le=limits.POOL)
-    """The most that the sweep's pods hold at once, terminating pods included."""
+    """The size of the pool: the most GPUs that the sweep's pods hold at once, terminating pods included."""
     per_trial: PerTrial = PerTrial()
     """The sizes that one trial may have."""
     per_node: int | None = Field(default=None, ge=1, le=limits.POOL)
-    """The largest pod. A larger trial runs as several pods of this size, in one process group."""
+    """The most GPUs in one pod. A larger trial runs as several pods of this size, in one process group."""
     policy: PolicyName = "auto"
     """Which trials grow and shrink. With scheduler hypersched, auto means uniform."""
     max_concurrent_trials: int | None = Field(default=None, ge=1, le=limits.TRIALS)
@@ -129,7 +129,7 @@ class Resources(Model):
     scaling: list[Speedup] = Field(default_factory=list, max_length=64)
     """How a trial's speed follows its size. By default it is measured."""
     placement_timeout: Duration = "60s"
-    """How long a growing trial waits for room, and pods of one trial for each other, before giving up."""
+    """How long a growing trial waits for free GPUs, and the pods of one trial wait for each other."""
 
     @property
     def has_policy(self) -> bool:
@@ -143,11 +143,11 @@ class Failures(Model):
     retries: int = Field(default=2, ge=0, le=100)
     """How often a trial that crashed is started again, from its checkpoint."""
     max_trials: int | None = Field(default=None, ge=1, le=limits.TRIALS)
-    """The sweep fails once this many trials have. By default, when a run of trials all fail alike."""
+    """The sweep fails once this many trials have failed. By default, once several in a row fail in the same way."""
     timeout: Duration | None = None
     """A trial fails once it has run for this long, over all its attempts."""
     silence: Duration | None = None
-    """No report, output or CPU use for this long is a crash. By default 30m, or ten times the longest step so far."""
+    """This long with no report, output or CPU use is a crash. By default 30m or, if longer, ten of the longest step."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -180,7 +180,7 @@ class Workers(Model):
     """How the pods, or local processes, that run trials are started."""
 
     reuse: bool | None = None
-    """A worker goes on to the next attempt of its size. By default on in local runs, and off on a cluster."""
+    """Whether a pod or process runs further attempts of the same size. By default on locally, and off on a cluster."""
     preload: list[Annotated[str, Field(max_length=256)]] | None = Field(default=None, max_length=64)
     """Libraries that a reused worker imports once. By default torch, where the script uses it."""
 
@@ -191,7 +191,7 @@ class Metrics(Model):
     pattern: str | None = Field(default=None, min_length=1, max_length=1024)
     """A Python regular expression whose first two groups are a name and a value, or whose one group is the score."""
     step_name: MetricName | None = None
-    """The number that counts steps. By default epoch or step, or else the count of values seen."""
+    """The name of the printed number that counts steps. By default epoch or step, or else values are counted."""
     file: str | None = Field(default=None, min_length=1, max_length=1024)
     """A file to read in place of the script's output."""
 

@@ -32,7 +32,7 @@ class TrialCounts(Model):
     total: int = 0
     """All that were created."""
     pending: int = 0
-    """Waiting for room or for a pod."""
+    """Waiting for free GPUs or for a pod."""
     running: int = 0
     """Training."""
     paused: int = 0
@@ -55,7 +55,7 @@ class ResourceUse(Model):
     in_use: int = 0
     """Held or asked for by the sweep's pods."""
     spent_hours: float = 0
-    """Resource-hours held so far."""
+    """GPU-hours, or CPU-hours in a cpu pool, held so far."""
 
 
 class RunningTrial(Model):
@@ -64,7 +64,7 @@ class RunningTrial(Model):
     trial: int
     """Its id."""
     size: float
-    """Its share of the pool."""
+    """Its GPUs, or its cores in a cpu pool."""
     step: int
     """The last step that it reported."""
     score: float | None = None
@@ -72,7 +72,7 @@ class RunningTrial(Model):
 
 
 class Best(Model):
-    """The best trial so far."""
+    """The best trial so far. A halted sweep has none."""
 
     trial: int
     """Its id."""

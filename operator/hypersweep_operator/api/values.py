@@ -134,7 +134,7 @@ def _untyped(spec: SweepSpec) -> dict[str, list[JsonValue]]:
 
 
 def _restored(stored: list[JsonValue], written: list[JsonValue] | None) -> list[JsonValue]:
-    # An annotation that was not edited along with the values says nothing about them.
+    # If the values were edited and the annotation was not, it is stale and is ignored.
     is_current = written is not None and value_key(as_stored(written)) == value_key(as_stored(stored))
     return written if written and is_current else floats_among_fractions(stored)
 

@@ -1,4 +1,4 @@
-"""How a problem in a manifest is put to its author: the field, the value and the mend, on one line."""
+"""Words a problem in a manifest as one line, which names the field, the value and the fix."""
 
 import difflib
 import json
@@ -29,7 +29,7 @@ _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
 def plain(text: str, longest: int = _LONGEST) -> str:
-    """A user's text, short and with nothing that a terminal would act on."""
+    """A user's text, shortened, and with control characters escaped so that it is safe to print."""
     visible = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text[:longest])
     return visible + "..." * (len(text) > longest)
 
@@ -43,7 +43,7 @@ def path_of(location: Sequence[str | int]) -> str:
 
 
 def suggest(word: Any, known: Iterable[str]) -> str:
-    """The end of a sentence about a word that is not among the known ones."""
+    """The end of an error about an unknown word, such as "did you mean ...?"."""
     names = {name.lower(): name for name in known}
     if close := difflib.get_close_matches(str(word)[:_LONGEST].lower(), names, n=1):
         return f"did you mean {plain(names[close[0]])}?"

@@ -1,1 +1,1 @@
-"""The hypersweep command."""
+"""The `hypersweep` command: argument parsing and printing. The work is done by the other packages."""

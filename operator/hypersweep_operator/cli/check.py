@@ -1,4 +1,4 @@
-"""`hypersweep check`: try one trial, and show what a sweep would make of it."""
+"""`hypersweep check`: run one trial, and show what a sweep would read from it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -20,8 +20,9 @@ def check(
 
     from hypersweep_operator.api.base import UserError
     from hypersweep_operator.api.manifest import load_manifests
+    from hypersweep_operator.cli.check_output import Printer, print_result
     from hypersweep_operator.cli.inputs import read_input
-    from hypersweep_operator.cli.trial_check import TrialCheck
+    from hypersweep_operator.local.check import TrialCheck
 
     if whole and steps:
         raise UserError("--steps and --all are both given: keep one.")
@@ -29,6 +30,8 @@ def check(
     if others:
         raise UserError(f"{file} holds {1 + len(others)} sweeps, but check takes one: put each in a file of its own.")
     with tempfile.TemporaryDirectory(prefix="hypersweep-check-", ignore_cleanup_errors=True) as folder:
-        passed = asyncio.run(TrialCheck(sweep.spec, Path(folder), steps, whole=whole).run(sweep.metadata.name))
-    if not passed:
+        trial = TrialCheck(sweep.spec, Path(folder), Printer(), steps, whole=whole)
+        result = asyncio.run(trial.run(sweep.metadata.name))
+    print_result(result)
+    if result.problem or not result.values:
         raise typer.Exit(1)

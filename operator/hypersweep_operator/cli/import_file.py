@@ -1,4 +1,4 @@
-"""The command line of `hypersweep import`."""
+"""`hypersweep import`: convert a Katib or W&B file to a manifest."""
 
 from pathlib import Path
 from typing import Annotated, Literal

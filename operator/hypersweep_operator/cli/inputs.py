@@ -1,4 +1,4 @@
-"""Files that users name on the command line."""
+"""Reads a file that is named on the command line."""
 
 import sys
 from pathlib import Path
@@ -8,7 +8,7 @@ from hypersweep_operator.api.base import UserError
 
 
 def read_input(file: Path) -> bytes:
-    """The file, or standard input for `-`. Just enough is read for the parser to refuse one that is too large."""
+    """The file, or standard input for `-`. One byte over the limit is read, so the parser sees a file too large."""
     try:
         if str(file) == "-":
             return sys.stdin.buffer.read(limits.FILE_BYTES + 1)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hypersweep_operator.cli import check, init, one_trial, operator, results, run, simulate, validate, watch
-from hypersweep_operator.cli.failures import Commands
+from hypersweep_operator.cli.errors import Commands
 from hypersweep_operator.cli.import_file import import_file
 from hypersweep_operator.cli.report import dashboard, report
 

@@ -25,19 +25,20 @@ def explain(
     from dataclasses import asdict
 
     from hypersweep_operator.client import formats, phrases
-    from hypersweep_operator.client.explanation import story
-    from hypersweep_operator.client.finding import find_source
+    from hypersweep_operator.client.explanation import explain_trial
+    from hypersweep_operator.client.lookup import find_source
     from hypersweep_operator.core.model import summary
 
     snapshot = find_source(sweep, namespace, context).read()
     id, state = _trial_id(snapshot, trial), snapshot.started()
-    events = story(snapshot, id, with_values=lines)
+    events = explain_trial(snapshot, id, with_values=lines)
     if output == "json":
         print(formats.as_json([asdict(event) for event in events]), end="")
         return
     row = summary.trial_row(state, state.trials[id])
     metric = phrases.value(state.spec.objective.metric, 80)
-    place = next((rank for rank, each in enumerate(state.leaderboard, 1) if each[2] == id), None)
+    ranking = () if state.halt else state.leaderboard
+    place = next((rank for rank, each in enumerate(ranking, 1) if each[2] == id), None)
     standing = f"{metric} {phrases.score(row.score)}, place {place} of {len(state.leaderboard)}"
     print(f"Trial {id} is {row.state} at step {row.step}, with {standing if place else 'no score that counts'}.")
     print(phrases.params(row.params), end="\n\n")
@@ -57,8 +58,8 @@ def logs(
 ) -> None:
     """Print a trial's output, across its attempts."""
     from hypersweep_operator.client import phrases
-    from hypersweep_operator.client.finding import find_source
     from hypersweep_operator.client.logs import logs as read_logs
+    from hypersweep_operator.client.lookup import find_source
 
     source = find_source(sweep, namespace, context)
     snapshot = source.read()
@@ -81,11 +82,14 @@ def logs(
 def _trial_id(snapshot: "Snapshot", name: str) -> int:
     from hypersweep_operator.api.base import UserError
     from hypersweep_operator.api.wording import plain
+    from hypersweep_operator.client import phrases
+    from hypersweep_operator.core.model import summary
 
     if name == "best":
-        if (leader := snapshot.started().leader) is None:
-            raise UserError(f"The sweep {snapshot.name} has no best trial: none has a finite score.")
-        return leader.id
+        state = snapshot.started()
+        if (best := summary.best_result(state)) is None:
+            raise UserError(f"The sweep {snapshot.name} has no best trial. {phrases.no_best(state)}")
+        return best.trial.id
     try:
         return snapshot.trial(int(name.removeprefix("trial-"))).id
     except ValueError:

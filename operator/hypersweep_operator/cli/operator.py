@@ -1,4 +1,4 @@
-"""`hypersweep operator`."""
+"""`hypersweep operator`: run the Kubernetes operator."""
 
 from typing import Annotated
 
@@ -11,14 +11,14 @@ def operator(
         str, typer.Option(envvar="HYPERSWEEP_NAME", help="The name of its Service, Lease and Secret.")
     ] = "hypersweep",
     watch_namespaces: Annotated[
-        str, typer.Option(envvar="HYPERSWEEP_WATCH_NAMESPACES", help="With commas between. By default, all.")
+        str, typer.Option(envvar="HYPERSWEEP_WATCH_NAMESPACES", help="Comma-separated. By default, all.")
     ] = "",
     pod_name: Annotated[
         str, typer.Option(envvar="HYPERSWEEP_POD_NAME", help="Lets a restarted container take the Lease at once.")
     ] = "",
     host: Annotated[str, typer.Option(help="Where pods reach it. By default, its Service.")] = "",
     bind: Annotated[str | None, typer.Option(help="The address to listen on. By default, all.")] = None,
-    port: Annotated[int, typer.Option(min=1, max=65535, help="For trials, over HTTPS.")] = 8443,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The HTTPS port that trials call.")] = 8443,
     metrics_port: Annotated[
         int, typer.Option(min=1, max=65535, help="For /metrics, /healthz and /readyz, over HTTPS.")
     ] = 8080,

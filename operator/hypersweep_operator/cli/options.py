@@ -1,4 +1,4 @@
-"""The arguments that commands which read a sweep share."""
+"""The arguments shared by the commands that read a sweep."""
 
 from glob import escape, glob
 from pathlib import PurePath
@@ -8,7 +8,7 @@ import typer
 
 
 def complete_sweep(incomplete: str) -> list[str]:
-    """Run folders only: a Tab that waits for a cluster would hang the shell."""
+    """Completes only run folders, because asking a slow cluster would hang the shell."""
     start = escape(incomplete)
     patterns = (f"{start}*/journal.jsonl", f"{start}*/*/journal.jsonl")
     return sorted(journal.removesuffix(f"/{PurePath(journal).name}") for each in patterns for journal in glob(each))

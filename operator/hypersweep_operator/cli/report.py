@@ -1,4 +1,4 @@
-"""`hypersweep report` and `hypersweep dashboard`."""
+"""`hypersweep report` and `hypersweep dashboard`: a sweep as a web page."""
 
 import contextlib
 import sys
@@ -19,10 +19,9 @@ def report(
     context: Context = None,
 ) -> None:
     """Write one HTML file that shows the whole sweep, and works offline."""
-    from hypersweep_operator.api.base import UserError
-    from hypersweep_operator.client.finding import find_source
+    from hypersweep_operator.client.lookup import find_source
     from hypersweep_operator.report.content import content_of
-    from hypersweep_operator.report.page import is_report, report_page
+    from hypersweep_operator.report.page import report_page, write_report
 
     snapshot = find_source(sweep, namespace, context).read()
     page = report_page(content_of(snapshot)).encode(errors="replace")
@@ -30,12 +29,7 @@ def report(
         sys.stdout.buffer.write(page)
         return
     out = out or Path(Path(f"{snapshot.name}.html").name)
-    if out.is_dir():
-        raise UserError(f"{out} is a folder, but a report is one file: name one with --out.")
-    if out.is_file() and out.stat().st_size and not is_report(out):
-        raise UserError(f"{out} is not a HyperSweep report, so it is not replaced: name another file with --out.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_bytes(page)
+    write_report(page, out)
     print(f"Wrote {out} ({len(page) / 1000:,.0f} kB).")
 
 

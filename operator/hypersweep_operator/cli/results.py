@@ -22,7 +22,7 @@ def trials(
     from hypersweep_operator.client import formats, open_sweep, phrases
 
     listed = open_sweep(sweep, namespace=namespace, context=context).trials()
-    match phrases.chosen_format(output):
+    match _chosen_format(output):
         case "json":
             print(formats.as_json([formats.trial_json(trial) for trial in listed]), end="")
         case "csv":
@@ -55,13 +55,13 @@ def best(
     from hypersweep_operator.api.base import UserError
     from hypersweep_operator.api.documents import write_document
     from hypersweep_operator.client import formats, phrases
-    from hypersweep_operator.client.finding import find_source
+    from hypersweep_operator.client.lookup import find_source
     from hypersweep_operator.core.model import summary
 
     state = find_source(sweep, namespace, context).read().started()
     if (found := summary.best(state)) is None:
         raise UserError(f"The sweep {state.name} is {state.phase}, and has no best trial. {phrases.no_best(state)}")
-    match phrases.chosen_format(output):
+    match _chosen_format(output):
         case "json":
             print(formats.as_json(found.model_dump()), end="")
         case "yaml":
@@ -80,7 +80,7 @@ def export(
 ) -> None:
     """Copy out the best model and its parameters, and every trial's results as CSV."""
     from hypersweep_operator.client import Sweep, phrases
-    from hypersweep_operator.client.finding import find_source
+    from hypersweep_operator.client.lookup import find_source
 
     source = find_source(sweep, namespace, context)
     found = Sweep(source).export(out, checkpoint=checkpoint, overwrite=overwrite)
@@ -96,3 +96,8 @@ def export(
     elif checkpoint and not found.checkpoint:
         print(phrases.no_checkpoint(state), file=sys.stderr)
     sys.stderr.writelines(f"{line}\n" for line in phrases.remarks(found, state))
+
+
+def _chosen_format(asked: str | None) -> str:
+    """By default a table for a person at a terminal, and JSON for a program that reads a pipe."""
+    return asked or ("table" if sys.stdout.isatty() else "json")

@@ -1,4 +1,4 @@
-"""`hypersweep run`."""
+"""`hypersweep run`: run a sweep on this machine."""
 
 import time
 from pathlib import Path
@@ -14,7 +14,9 @@ def run(
     folder: Annotated[
         Path | None, typer.Option("--dir", help="The run folder. By default runs/NAME.", show_default=False)
     ] = None,
-    total: Annotated[int | None, typer.Option(min=1, max=16_384, help="The pool, in place of resources.total.")] = None,
+    total: Annotated[
+        int | None, typer.Option(min=1, max=16_384, help="The pool's size. Replaces resources.total.")
+    ] = None,
     lines: Annotated[
         bool, typer.Option("--lines", help="Show each value, with the line that it was read from.")
     ] = False,

@@ -1,4 +1,4 @@
-"""`hypersweep simulate`: what a pool and a budget would buy, before any of it is spent."""
+"""`hypersweep simulate`: estimate what a sweep would do with its pool and budget, without running the script."""
 
 import json
 import math
@@ -38,13 +38,15 @@ def simulate(
     seeds: Annotated[int, typer.Option(min=1, max=1000, help="Sweeps for each policy.")] = 3,
     step_time: Annotated[
         float | None,
-        typer.Option(parser=_positive_seconds, metavar="TIME", help="Of a step at size 1. By default 60s."),
+        typer.Option(parser=_positive_seconds, metavar="TIME", help="One step on one GPU. By default 60s."),
     ] = None,
     start_time: Annotated[
         float | None,
-        typer.Option(parser=_seconds, metavar="TIME", help="Of a start, resume or resize. By default 30s."),
+        typer.Option(parser=_seconds, metavar="TIME", help="One start, resume or resize. By default 30s."),
     ] = None,
-    save_time: Annotated[float | None, typer.Option(parser=_seconds, metavar="TIME", help="Of a checkpoint.")] = None,
+    save_time: Annotated[
+        float | None, typer.Option(parser=_seconds, metavar="TIME", help="Saving one checkpoint.")
+    ] = None,
     lose_every: Annotated[
         float | None,
         typer.Option(
@@ -55,7 +57,8 @@ def simulate(
         str | None, typer.Option(help="resnet50 (the default), bert, linear, none, or points such as 2=1.8,4=3.1.")
     ] = None,
     script: Annotated[
-        Literal["prints", "saves", "resizes"] | None, typer.Option(help="The most that the script can do.")
+        Literal["prints", "saves", "resizes"] | None,
+        typer.Option(help="Whether the script only prints, can also save, or can also resize."),
     ] = None,
     output: Annotated[Literal["table", "json"], typer.Option("--output", "-o")] = "table",
 ) -> None:

@@ -18,7 +18,7 @@ spec:
     # optimizer: {values: [sgd, adam]}
     # momentum: {type: float, min: 0.5, max: 0.99, when: {optimizer: [sgd]}}
 
-  # Poor trials are weeded out at steps 1, 3 and 9. A step is usually an epoch.
+  # Poor trials are paused or stopped at steps 1, 3 and 9. A step is usually an epoch.
   scheduler:
     maxSteps: 27
 

@@ -45,7 +45,7 @@ def _plan(spec: "SweepSpec") -> Iterator[tuple[str, str]]:
         (budget.trials, "trials: {:,}"),
         (budget.duration, "duration: {}"),
         (budget.deadline and budget.deadline.isoformat(), "deadline: {}"),
-        (budget.gpu_hours, "hours of the resource: {:g}"),
+        (budget.gpu_hours, "gpuHours: {:g}"),
         (objective.target, "target: {:g}"),
     ]
     yield "Ends at", "; ".join(form.format(value) for value, form in ends if value is not None)

@@ -1,4 +1,4 @@
-"""`hypersweep watch`."""
+"""`hypersweep watch`: follow a running sweep."""
 
 import typer
 
@@ -8,19 +8,19 @@ from hypersweep_operator.cli.options import Context, Namespace, SweepName
 def watch(sweep: SweepName, namespace: Namespace = None, context: Context = None) -> None:
     """Follow a sweep until it ends: its budgets, its leaders, and who holds which GPUs."""
     from hypersweep_operator.cli.progress import Display
-    from hypersweep_operator.client.finding import find_source
-    from hypersweep_operator.client.following import follow
+    from hypersweep_operator.client.lookup import find_source
+    from hypersweep_operator.client.polling import follow
 
     with Display() as display:
-        heard = None
+        records_seen = None
         for snapshot in follow(find_source(sweep, namespace, context)):
             if snapshot.at_rest:
                 break
             display.note(snapshot.notes or [f"Waiting for {snapshot.name} to start."] * (snapshot.state is None))
             if snapshot.state is not None:
-                display.hear(snapshot.state, () if heard is None else snapshot.records[heard:])
+                display.update(snapshot.state, () if records_seen is None else snapshot.records[records_seen:])
                 display.draw(snapshot.state, snapshot.now)
-            heard = len(snapshot.records)
+            records_seen = len(snapshot.records)
         display.conclude(snapshot.started())
         display.note(snapshot.notes)
     if snapshot.status.phase != "Succeeded":

@@ -17,11 +17,11 @@ from hypersweep_operator.core.model import summary
 from hypersweep_operator.core.model.records import Record
 from hypersweep_operator.kube.reading import Cluster
 
-_HOLD_UPS = ("Blocked", "EditRefused", "Suspended")
+_WAITING_CONDITIONS = ("Blocked", "EditRefused", "Suspended")
 
 
 class Namespace:
-    """One connection, which lasts as long as any sweep that was opened through it."""
+    """A connection to one namespace. It stays open as long as any sweep that was opened through it."""
 
     def __init__(self, namespace: str | None, context: str | None) -> None:
         self.cluster = Cluster(namespace, context)
@@ -62,7 +62,7 @@ class ClusterSource(Source):
             status.phase in ("Succeeded", "Failed") and status.observed_generation == sweep["metadata"]["generation"]
         )
         journal_says = state is not None and state.finished is not None
-        kinds = _HOLD_UPS if journal_says else (*_HOLD_UPS, "Failed")
+        kinds = _WAITING_CONDITIONS if journal_says else (*_WAITING_CONDITIONS, "Failed")
         held = (each for each in status.conditions if each.type in kinds and each.status == "True")
         notes = tuple(plain(" ".join(f"{each.reason}: {each.message}".split()), 1000) for each in held)
         if "status" not in sweep and state is None:
@@ -78,7 +78,7 @@ class ClusterSource(Source):
 
 def _status(sweep: dict[str, Any]) -> SweepStatus:
     try:
-        # A newer operator may say more.
+        # A newer operator may write fields that this client does not know.
         return SweepStatus.model_validate(sweep.get("status", {}), extra="ignore")
     except ValidationError:
         raise UserError(f"The status of {sweep['metadata']['name']} cannot be read: upgrade HyperSweep.") from None

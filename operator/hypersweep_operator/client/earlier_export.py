@@ -1,7 +1,7 @@
-"""Tells what an earlier export wrote from the user's own files, which an export never replaces.
+"""Tells the files of an earlier export apart from the user's own, which `export --overwrite` must never replace.
 
-Its tables are known by their headers, its parameters by `best.json`, and a checkpoint by its manifest. Files that a
-script saved by itself have no such mark, so an export that holds any lists them in an index.
+An export's CSV files are recognised by their headers, its parameters by `best.json`, and a checkpoint by its manifest.
+Files that a script saved by itself have no such mark, so an export lists them in an index file.
 """
 
 import contextlib
@@ -32,7 +32,7 @@ def write_index(folder: Path, names: Collection[str]) -> None:
 
 
 def replaceable(folder: Path, new: Collection[str], *, overwrite: bool) -> list[Path]:
-    """What must go to make room for an export with these extra names. Raises UserError unless an export wrote it."""
+    """The paths that a new export, with the extra folders `new`, replaces. Raises UserError if any is the user's."""
     written = _written(folder)
     names = dict.fromkeys([*_NAMES, *new, *(name.partition("/")[0] for name in written)])
     taken = [folder / name for name in names if name not in ("", ".", "..") and os.path.lexists(folder / name)]

@@ -1,4 +1,4 @@
-"""What happened to one trial, and why, from the reasons that the journal holds."""
+"""Lists what happened to one trial and why, from the journal: `hypersweep explain`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,7 +32,8 @@ class Event:
     """The score, the cut-off or the expected gain that the rule used. For a value, the line that it was read from."""
 
 
-def story(snapshot: Snapshot, id: int, *, with_values: bool = False) -> list[Event]:
+def explain_trial(snapshot: Snapshot, id: int, *, with_values: bool = False) -> list[Event]:
+    """The trial's events, oldest first. `with_values` adds one for each value of the objective."""
     state, trial = snapshot.started(), snapshot.trial(id)
     events = []
     size = 0.0
@@ -43,24 +44,39 @@ def story(snapshot: Snapshot, id: int, *, with_values: bool = False) -> list[Eve
             detail = why.detail if why else getattr(record, "message", "")
             events.append(Event(record.at - state.started_at, what, why.reason if why else None, detail))
         elif with_values and isinstance(record, records.StepReported) and record.trial == id:
-            what = f"Step {record.step}: {reading(state, record)}"
+            what = f"Step {record.step}: {describe_value(state, record)}"
             events.append(Event(record.at - state.started_at, what, None, record.line or ""))
     events += _plans(snapshot, id)
-    if state.ending and trial.is_alive:
+    events += _disqualifications(snapshot, id)
+    if state.ending and not state.halt and trial.is_alive:
         why = state.ending.why
         events.append(Event(state.ending.at - state.started_at, "The sweep ended", why.reason, why.detail))
     return sorted(events, key=lambda event: event.seconds)
 
 
-def reading(state: SweepState, record: records.StepReported) -> str:
+def describe_value(state: SweepState, record: records.StepReported) -> str:
     """The value with every digit that the script gave, to be compared with its source line."""
     fold = f" in fold {state.attempts[record.attempt].fold}" if state.spec.folds > 1 else ""
     value = "is not finite" if record.value is None else f"= {record.value!r}"
     return f"{plain(state.spec.objective.metric, 80)} {value}{fold}"
 
 
+def _disqualifications(snapshot: Snapshot, id: int) -> Iterator[Event]:
+    """What took away the trial's chance to win: its exclusion, and each halt of the sweep since it was created."""
+    started_at, exists, excluded = snapshot.started().started_at, False, False
+    for record in snapshot.records:
+        match record:
+            case records.TrialCreated() if record.trial == id:
+                exists = True
+            case records.SweepHalted() if exists:
+                yield Event(record.at - started_at, "The sweep was halted", record.why.reason, record.why.detail)
+            case records.ResultsExcluded() if id < record.trials and not excluded:
+                excluded = True
+                yield Event(record.at - started_at, "Excluded, so it cannot win", record.why.reason, record.why.detail)
+
+
 def _plans(snapshot: Snapshot, id: int) -> Iterator[Event]:
-    """The plans that changed the trial's part. Those between only repeat it."""
+    """The plans of the `auto` scheduler that changed something for this trial. The others would only repeat them."""
     state, size = snapshot.started(), None
     for plan in snapshot.records:
         if not isinstance(plan, PlanMade):
@@ -80,6 +96,8 @@ def _what(state: SweepState, record: records.TrialRecord, size: float) -> str | 
         case records.TrialCreated():
             bracket = f" in bracket {record.bracket}" if len(state.bracket_layouts) > 1 else ""
             return f"Admitted at size {record.size:g}{bracket}"
+        case records.SamplerFailed():
+            return "Got random parameters, because the sampler failed"
         case records.TrialPaused():
             return f"Paused at the rung of step {state.rungs(state.trials[record.trial])[record.rung].step}"
         case records.TrialPromoted():

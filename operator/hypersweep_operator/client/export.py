@@ -1,4 +1,4 @@
-"""A sweep's results, and the model that earned its best score, in a folder of the user's."""
+"""Copies a sweep's results and its best model to a folder: `hypersweep export`."""
 
 import shutil
 import tempfile
@@ -24,7 +24,7 @@ _MEND = "If the sweep is running, try again. --no-checkpoint exports the rest."
 
 
 def export(source: Source, folder: Path, *, checkpoint: bool, overwrite: bool) -> Best | None:
-    """Nothing in `folder` changes until every file is here and checked."""
+    """Nothing in `folder` changes until every file has been fetched and checked."""
     state = source.read().started()
     if folder.is_file():
         raise UserError(f"{folder} is a file, but an export needs a folder: choose another name.")
@@ -75,7 +75,7 @@ def _write_best(best: Best, folder: Path) -> None:
 
 
 def _gather(fetched: Path, names: Sequence[str], target: Path) -> None:
-    """One folder becomes the target, and those of several folds become its fold-N."""
+    """Moves a single folder to `target` or, with several folds, each to `target/fold-N`."""
     for fold, name in enumerate(names):
         place = target if len(names) == 1 else target / f"fold-{fold}"
         if (fetched / name).is_dir():

@@ -26,7 +26,7 @@ def is_run_folder(path: Path) -> bool:
 
 
 def working_folders(run: Path, trial: int) -> list[Path]:
-    """Those that hold anything."""
+    """The trial's working folders, such as `trial-3/work`, that are not empty."""
     return [each for each in sorted(run.glob(f"{trial_folder(trial)}/work*")) if any(each.rglob("*"))]
 
 
@@ -64,7 +64,7 @@ class FolderSource(Source):
         return working_folders(self._folder, trial.id)
 
     def _catch_up(self, file: BinaryIO) -> None:
-        # The folder may have been deleted and used again. A journal begins with the time of its start.
+        # The folder may have been deleted and used again. A new journal's first bytes differ: they hold its start time.
         if (head := file.read(_HEAD_BYTES)) != self._head or self._state is None:
             self._forget()
             self._head, self._offset = head, 0

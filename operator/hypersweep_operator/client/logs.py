@@ -24,7 +24,7 @@ def logs(source: Source, id: int, only: int | None) -> Iterator[Log]:
     attempts = source.read().trial(id).attempts
     if only is not None and only not in (known := [each.id for each in attempts]):
         raise UserError(f"Trial {id} has no attempt {only}: it has {', '.join(map(str, known)) or 'none yet'}.")
-    # The trial's whole folder would bring in what its script wrote in ${outputDir}.
+    # Only the attempts' folders are fetched, because the trial's also holds ${outputDir}, which may be large.
     folders = {attempt_folder(each): each.id for each in attempts if only in (None, each.id)}
     with tempfile.TemporaryDirectory(prefix="hypersweep-") as scratch:
         if folders:

@@ -1,8 +1,7 @@
-"""Figures and users' values as short text, with nothing in it that a terminal would act on."""
+"""Formats numbers, parameters and results as short text, with no escape that a terminal would act on."""
 
 import json
 import math
-import sys
 from collections.abc import Iterator, Sequence
 
 from pydantic import JsonValue
@@ -49,14 +48,14 @@ def count(number: float, noun: str) -> str:
 
 
 def lines(text: str) -> Iterator[str]:
-    """A progress bar redraws its line after a carriage return, so only what it drew last is kept."""
+    """Splits text into printable lines. Of a line that a progress bar redrew, only the last version is kept."""
     for line in text.removesuffix("\n").split("\n") if text else ():
         last = line.rstrip("\r").rpartition("\r")[2].expandtabs()
         yield last if last.isprintable() else plain(last, len(last))
 
 
 def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Rich would wrap the cells, and takes many seconds over 10,000 rows."""
+    """Aligns the rows in columns. Rich's table would wrap the cells, and takes many seconds for 10,000 rows."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
@@ -72,7 +71,7 @@ def best(found: Best, state: SweepState) -> Iterator[str]:
 
 
 def remarks(found: Best, state: SweepState) -> Iterator[str]:
-    """Why a better score did not win, and what only the user can know about a model that the script saved."""
+    """Notes on the best trial: why a better score did not win, and when its saved model may not match its score."""
     trial, leader = state.trials[found.trial], state.leader
     failed = [each for each in state.counted_trials if each.outcome == "failed" and each.score is not None]
     if (rival := max(failed, key=lambda each: each.score or 0.0, default=None)) and _beats(state, rival, found):
@@ -103,8 +102,3 @@ def no_checkpoint(state: SweepState) -> str:
     if not state.has_checkpoints and not state.can_pause:
         return "There is no checkpoint, as the script saved neither through hypersweep nor in ${outputDir}."
     return "No checkpoint was saved at the step of the best score."
-
-
-def chosen_format(asked: str | None) -> str:
-    """People get a table, and programs JSON."""
-    return asked or ("table" if sys.stdout.isatty() else "json")

@@ -1,4 +1,4 @@
-"""Where a sweep is read from. A run folder and a cluster give the same journal, so all above this is shared."""
+"""The interface for reading a sweep. A run folder and a cluster both give a journal, so all other code is shared."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -24,9 +24,9 @@ class Snapshot:
     status: SweepStatus
     now: float
     at_rest: bool
-    """Nothing more happens unless somebody acts."""
+    """The sweep has finished, or no process is running its folder."""
     notes: tuple[str, ...] = ()
-    """What holds the sweep up, where its journal cannot say."""
+    """Why the sweep is waiting, for causes that are not in its journal, such as a pod that cannot start."""
 
     def started(self) -> SweepState:
         if self.state is None:
@@ -42,7 +42,7 @@ class Snapshot:
 
 
 class Source(ABC):
-    """Each read replays only what is new."""
+    """A place to read one sweep from. Each read replays only the records that are new."""
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -55,14 +55,14 @@ class Source(ABC):
 
     @abstractmethod
     def status(self) -> SweepStatus:
-        """As cheaply as the source can tell."""
+        """The status alone, which on a cluster is cheaper than `read`."""
 
     @abstractmethod
     def fetch(self, folders: Sequence[str], into: Path, *, logs_only: bool = False) -> None:
         """Copies these folders of the sweep's storage to the same names under `into`. Call `read` first."""
 
     def working_folders(self, trial: Trial) -> list[Path]:
-        """The folders with what the trial wrote by relative paths. A pod's are gone with it."""
+        """The folders with what the trial wrote by relative paths. Only local runs keep them."""
         return []
 
     def _forget(self) -> None:

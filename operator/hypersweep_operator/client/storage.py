@@ -1,4 +1,4 @@
-"""Copies files out of a local run's storage, which refuses any name that leads outside it."""
+"""Copies files out of a local run's storage. A name that leads outside the storage is refused."""
 
 import os
 import re

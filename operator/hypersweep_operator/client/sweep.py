@@ -1,4 +1,4 @@
-"""The client's functions, and its handle on one sweep."""
+"""The public functions of the Python client, and its `Sweep` class."""
 
 import os
 import time
@@ -10,8 +10,8 @@ from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.manifest import load_manifests, parse_manifest
 from hypersweep_operator.api.status import Best, SweepStatus
 from hypersweep_operator.client import explanation, export, logs
-from hypersweep_operator.client.finding import find_source
-from hypersweep_operator.client.following import follow
+from hypersweep_operator.client.lookup import find_source
+from hypersweep_operator.client.polling import follow
 from hypersweep_operator.client.source import Source
 from hypersweep_operator.core.model import summary
 
@@ -53,7 +53,7 @@ class Sweep:
         return [] if state is None else [summary.trial_row(state, trial) for trial in state.trials]
 
     def best(self) -> Best | None:
-        """None until a trial has reported a finite score."""
+        """The best trial. None until a trial has reported a finite score, and after a halt."""
         state = self._source.read().state
         return None if state is None else summary.best(state)
 
@@ -65,7 +65,7 @@ class Sweep:
 
     def explain(self, trial: int) -> list[explanation.Event]:
         """Each decision about the trial, and each start and end of its attempts."""
-        return explanation.story(self._source.read(), trial)
+        return explanation.explain_trial(self._source.read(), trial)
 
     def logs(self, trial: int, *, attempt: int | None = None) -> list[logs.Log]:
         """The output of the trial's attempts, oldest first."""

@@ -1,4 +1,4 @@
-"""A Katib trial's pod as a template: its command, its macros and its share of the pool."""
+"""Converts a Katib trial's pod to a template: its command, its macros and its share of the pool."""
 
 import math
 import posixpath
@@ -124,7 +124,7 @@ def _substitute(trial: Source, value: Any, values: dict[str, str], *, expanded: 
 
 
 def _command(container: Source, items: list[Any], parameters: Json) -> list[str]:
-    """Katib joins the words with spaces and gives them to a shell, which files come to rely on."""
+    """Katib joins the words with spaces and gives them to a shell, so a file may rely on shell syntax."""
     if not container.items("command"):
         container.refuse("command", "is missing, and the image's entrypoint is not used: write it out in the file.")
     if any(isinstance(item, list | dict) for item in items):

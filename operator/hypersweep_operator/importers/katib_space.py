@@ -1,4 +1,4 @@
-"""Katib's parameters, as its search services really sample them."""
+"""Converts Katib's parameters, following how its search services really sample them."""
 
 import json
 import math

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 
 def nearest_multiples(low: float, high: float, step: float, *, log: bool) -> tuple[float, float]:
-    """The lowest and the highest value that it can give, which may lie outside the bounds."""
+    """The lowest and the highest value that such a sampler can give, which may lie outside the bounds."""
     start, end, unit = (Fraction(str(number)) for number in (low, high, step))
     first = math.floor(start / unit + Fraction(1, 2))
     first = max(first, 1) if log else first

@@ -1,4 +1,4 @@
-"""A W&B sweep's command, such that the script gets the arguments that W&B's agent gave it."""
+"""Converts a W&B sweep's command, so that the script gets the arguments that W&B's agent gave it."""
 
 import re
 import shlex
@@ -13,7 +13,7 @@ _VARIABLE = re.compile(r"\$\{envvar:([A-Za-z_][A-Za-z0-9_]*)\}")
 _ARGUMENTS = re.compile(
     r"\$\{args(_no_(hyphens|equals|boolean_flags)|_(append|override)_hydra|_json(_file)?)?(:python)?\}"
 )
-# One item that was meant as several. --title=two words and --extra=--a --b are each one argument.
+# Matches an item that was meant as several arguments, but not --title=two words or --extra=--a --b.
 _SEVERAL = re.compile(
     r"""--?[A-Za-z][^\s=]*\s+\S.*                           # --epochs 5
     | (?![^\s=]*=--?[A-Za-z])\S+\s(.*\s)?--?[A-Za-z].*      # --epochs=5 --half, or python -u

@@ -1,4 +1,4 @@
-"""W&B's parameters and distributions."""
+"""Converts W&B's parameters and distributions."""
 
 import math
 from fractions import Fraction
@@ -97,7 +97,7 @@ def _stepped(source: Source, parameter: Json, q: float) -> Json:
 
 
 def _rounded(source: Source, parameter: Json, q: float) -> Json:
-    """Elsewhere, it rounds a draw to the nearest multiple of q, which may lie outside the bounds."""
+    """Outside a grid, W&B rounds a draw to the nearest multiple of q, which may lie outside the bounds."""
     ends = nearest_multiples(parameter["min"], parameter["max"], q, log="log" in parameter)
     if ends != (parameter["min"], parameter["max"]):
         source.warn("", f"is rounded to multiples of {q:g}, so it runs from {ends[0]:g} to {ends[1]:g}.")

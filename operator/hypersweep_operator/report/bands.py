@@ -1,4 +1,7 @@
-"""Lays each attempt out on the pool's lanes, and adds up where the hours went."""
+"""Lays out the report's timeline, and adds up what the GPU-hours were spent on.
+
+The timeline has one row, a lane, for each GPU. A band is an attempt's rectangle: as many lanes high as it had GPUs.
+"""
 
 import heapq
 import math
@@ -10,7 +13,7 @@ from hypersweep_operator.core.model.summary import AttemptRow, TrialRow
 from hypersweep_operator.report.history import History
 
 Lanes = tuple[int, int]
-"""From the first, up to but not including the second."""
+"""A range of lanes: from the first number, up to but not including the second."""
 
 
 @dataclass(slots=True)
@@ -26,13 +29,13 @@ class Band:
 
 
 def bands_of(state: SweepState, trials: Sequence[TrialRow], history: History) -> list[Band]:
-    bands = sorted((band for trial in trials for band in _bands(state, trial, history)), key=_turn)
+    bands = sorted((band for trial in trials for band in _bands(state, trial, history)), key=_layout_order)
     _lay_out(bands, max(total for _, total in history.pool))
     return bands
 
 
-def _turn(band: Band) -> tuple[float, bool, bool, float]:
-    """Of those that start together, a trial that goes on has the first choice of lanes."""
+def _layout_order(band: Band) -> tuple[float, bool, bool, float]:
+    """By start time. Among bands that start together, a resumed trial chooses first, so it can keep its lanes."""
     return band.start, band.end > band.start, not band.restarted, -band.row.size
 
 
@@ -67,7 +70,7 @@ def _lay_out(bands: Sequence[Band], pool: int) -> None:
 
 
 def _take(free: list[Lanes], wanted: int, before: Lanes | None) -> list[Lanes]:
-    """In one piece if there is room, and as near as can be to where the trial was."""
+    """Takes lanes out of `free`: adjacent ones if possible, and as near as possible to where the trial was."""
     near = before[0] if before else 0
     taken = []
     while wanted:
@@ -91,7 +94,7 @@ def _merged(parts: list[Lanes]) -> list[Lanes]:
 
 
 def seconds_by_use(bands: Sequence[Band], spent: float, pool: float) -> dict[str, float]:
-    """Resource-seconds. The first four add up to what the sweep was billed."""
+    """GPU-seconds by what they were spent on. All but `unused` add up to what the sweep was billed."""
     used = {"training": 0.0, "starting": 0.0, "restarting": 0.0}
     for band in bands:
         used["training"] += band.row.size * (band.end - band.training)

@@ -7,8 +7,8 @@ from typing import Protocol
 
 from hypersweep_operator.api.base import UserError
 from hypersweep_operator.api.status import SweepStatus
-from hypersweep_operator.client.finding import RUNS
 from hypersweep_operator.client.folder import FolderSource, is_run_folder
+from hypersweep_operator.client.lookup import RUNS
 from hypersweep_operator.client.source import Source
 
 
@@ -46,7 +46,7 @@ class _Folders:
         self._sources: dict[str, Source] = {}
 
     def entries(self) -> list[Entry]:
-        self._look()
+        self._scan()
         entries = []
         for name, source in self._sources.items():
             try:
@@ -57,10 +57,10 @@ class _Folders:
         return entries
 
     def source(self, name: str) -> Source | None:
-        self._look()
+        self._scan()
         return self._sources.get(name)
 
-    def _look(self) -> None:
+    def _scan(self) -> None:
         runs = [each for top in self._folders for each in (top, *sorted(top.glob("*"))) if is_run_folder(each)]
         names = {str(run) if len(self._folders) > 1 else run.absolute().name: run for run in runs}
         self._sources = {name: self._sources.get(name) or FolderSource(run) for name, run in names.items()}

@@ -1,4 +1,4 @@
-"""All that the page's scripts draw, as JSON that stays small however large the sweep is."""
+"""The data that the report page draws, as JSON. Long curves and messages are shortened, so that it stays small."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -41,6 +41,7 @@ def content_of(snapshot: Snapshot) -> dict[str, Any]:
             "sizes": spec.resources.policy,
         },
         "startedAt": state.started_at,
+        "halted": state.halt is not None,
         "ending": state.finished and _text(state.finished.why.detail),
         "lastFailure": state.last_failure and _text(state.last_failure.detail),
         "counts": status.trials.model_dump(),
@@ -64,7 +65,7 @@ def content_of(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def version_of(snapshot: Snapshot) -> str | None:
-    """The same for as long as the page would be. None while time alone changes it."""
+    """A tag that changes whenever the page would. None for a running sweep, whose page changes with time alone."""
     started = snapshot.state and snapshot.state.started_at
     return f"{started}-{len(snapshot.records)}-{snapshot.status.phase}" if snapshot.at_rest else None
 
@@ -89,7 +90,7 @@ def _trial(state: SweepState, trial: Trial, row: summary.TrialRow) -> dict[str, 
 
 
 def _column(state: SweepState, name: str) -> dict[str, Any]:
-    """A range has numbers for values, and a choice has places in `choices`. None is for a trial without it."""
+    """One parameter's value in each trial: a number, an index into `choices`, or None if the trial lacks it."""
     parameter = state.spec.parameters[name]
     chosen = [trial.params or {} for trial in state.trials]
     if parameter.choices is None:
@@ -106,13 +107,13 @@ def _order(value: JsonValue) -> tuple[bool, float | str]:
 
 
 def _band(band: Band) -> list[Any]:
-    """A list, because the keys would take more room than the values. timeline.js names them."""
+    """A list, because the keys would be larger than the values. timeline.js names them."""
     row, times = band.row, (round(each, 3) for each in (band.start, band.training, band.end))
     return [band.trial, row.fold, *times, row.size, row.from_step, row.to_step, row.reason, band.lanes]
 
 
 def _thinned(items: Sequence[_T], most: int) -> Sequence[_T]:
-    """Evenly, with the first and the last."""
+    """At most `most` evenly spaced items, including the first and the last."""
     if len(items) <= most:
         return items
     return [items[round(index * (len(items) - 1) / (most - 1))] for index in range(most)]

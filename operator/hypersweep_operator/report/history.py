@@ -1,4 +1,4 @@
-"""What the final state forgets: how the best score and the pool changed, and when nothing ran."""
+"""Replays a journal for what the final state lacks: how the best score and the pool changed, and when nothing ran."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 from hypersweep_operator.core.model.records import Record, SweepOpened
 from hypersweep_operator.core.model.replay import apply, replay
+from hypersweep_operator.core.model.summary import best_result
 
 
 @dataclass(slots=True)
 class History:
-    """Its times leave out the breaks, or a sweep resumed a day later would be two slivers and a gap."""
+    """Times count only while the sweep ran. Otherwise the chart of one resumed a day later would be mostly empty."""
 
     resumptions: list[tuple[float, float]]
     """Each moment at which the sweep began or went on, and how long it had run by then."""
@@ -42,10 +43,13 @@ def history_of(records: Sequence[Record], now: float) -> History:
         apply(state, record)
         if state.spec.resources.total != history.pool[-1][1]:
             history.pool.append((history.end, state.spec.resources.total))
-        if (leader := state.leader) is not None:
-            lead = (state.value(leader.score), leader.id)
+        if (best := best_result(state)) is not None:
+            lead = (state.value(best.score), best.trial.id)
             if not history.leads or history.leads[-1][1:] != lead:
                 history.leads.append((history.end, *lead))
+    if best_result(state) is None:
+        # The chart would show the last of them as the best, although the sweep was halted or its trials excluded.
+        history.leads.clear()
     if state.workers or state.clock.rate:
         history.end += now - state.updated_at
     return history

@@ -1,4 +1,4 @@
-"""Which parameters decided a trial's rank."""
+"""Estimates how much each parameter mattered, by permutation importance in a random forest."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Importance:
 
 
 def importance_of(state: SweepState) -> Importance | None:
-    """Ranks stand in for scores, so that one diverged trial cannot outweigh the rest."""
+    """The forest predicts ranks, not scores, so that one diverged trial cannot outweigh the rest."""
     scored = [trial for trial in state.trials if trial.score is not None]
     scored = scored[:: max(1, -(-len(scored) // _MOST_TRIALS))]
     space = space_of(state.spec)

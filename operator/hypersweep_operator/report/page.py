@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from hypersweep_operator.api.base import UserError
 from hypersweep_operator.client import phrases
 
 _SCRIPTS = ("drawing.js", "plot.js", "timeline.js", "charts.js", "parallel.js", "table.js", "report.js")
@@ -29,13 +30,23 @@ def _templates() -> Environment:
 
 
 def report_page(content: dict[str, Any], *, live: bool = False) -> str:
-    """A live page asks its own server for newer content. Any other may load nothing at all."""
+    """A live page polls its own server for newer content. A saved page is not allowed to load anything."""
     script = "\n".join((_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     template = _templates().get_template("report.html")
     return template.render(content=content, live=live, script=Markup(script))
 
 
-def is_report(path: Path) -> bool:
+def write_report(page: bytes, path: Path) -> None:
+    """Replaces an earlier report or an empty file, but no other file."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder, but a report is one file: name one with --out.")
+    if path.is_file() and path.stat().st_size and not _is_report(path):
+        raise UserError(f"{path} is not a HyperSweep report, so it is not replaced: name another file with --out.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(page)
+
+
+def _is_report(path: Path) -> bool:
     with path.open(encoding="utf-8", errors="replace") as file:
         return _REPORT_BEGINS.match(file.read(2048)) is not None
 

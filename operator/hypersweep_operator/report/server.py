@@ -17,7 +17,7 @@ from hypersweep_operator.report.catalogue import Catalogue
 from hypersweep_operator.report.content import content_of, version_of
 from hypersweep_operator.report.page import list_page, report_page
 
-# Any port, because a tunnel may change it. A page that rebinds its own name to 127.0.0.1 still sends that name.
+# Checking the Host header defeats DNS rebinding. Any port is accepted, because a tunnel may change it.
 _HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _Reply = tuple[HTTPStatus, str, str]
 
@@ -32,7 +32,7 @@ class Dashboard(ThreadingHTTPServer):
         self._token = secrets.token_hex(16)
         self.url = f"http://127.0.0.1:{self.server_port}/{self._token}/"
         # A read changes the state that another request may be drawing.
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def answer(self, target: str) -> _Reply:
         url = urlsplit(target)
@@ -40,7 +40,7 @@ class Dashboard(ThreadingHTTPServer):
         if not slash or not secrets.compare_digest(token.encode(), self._token.encode()):
             return HTTPStatus.FORBIDDEN, "text/plain", "Open the whole address that `hypersweep dashboard` printed."
         route = re.fullmatch(r"(sweeps|content)/([^/]+)", path)
-        with self._turn:
+        with self._lock:
             if not path:
                 return self._list()
             if route is None or (source := self._catalogue.source(unquote(route[2]))) is None:
@@ -89,4 +89,4 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
     def log_message(self, format: str, *args: object) -> None:
-        """A page asks every few seconds, which would fill the terminal."""
+        """Logs nothing: an open page polls every few seconds, which would fill the terminal."""

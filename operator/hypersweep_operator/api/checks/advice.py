@@ -1,4 +1,4 @@
-"""Settings that are allowed, but are often not what their author meant."""
+"""The warnings of `hypersweep validate`: settings that are allowed, but are often a mistake."""
 
 import json
 import re
@@ -35,7 +35,7 @@ def advice(sweep: HyperSweep) -> Iterator[str]:
 def _lost_by_kubectl(sweep: HyperSweep) -> Iterator[str]:
     for name, changed in changed_by_kubernetes(sweep.spec, sweep.metadata.annotations).items():
         values = sweep.spec.parameters[name].choices or []
-        # A share of 0.0 and a count of 0 are both nothing, so [0, 0.1] is safe.
+        # Libraries treat 0 and 0.0 alike, so [0, 0.1] needs no warning.
         if any(value != 0 and repr(value) != repr(after) for value, after in zip(values, changed, strict=True)):
             yield (
                 f"After kubectl apply, the values of {plain(name)} would be {shown(changed)}. To keep them as written, "

@@ -28,7 +28,7 @@ def pool_problems(spec: SweepSpec) -> Iterator[str]:
         yield f"spec.resources.perNode is {pool.per_node}, but a trial in a cpu pool is one process: remove it."
     if spec.folds > 1 and high > low and pool.policy != "none":
         yield (
-            f"spec.resources.perTrial.max is {high:g}, but with folds ({spec.folds}) spare room goes to the other "
+            f"spec.resources.perTrial.max is {high:g}, but with folds ({spec.folds}) spare GPUs go to the other "
             "folds, and trials are not resized: remove it."
         )
     sizes = [point.size for point in pool.scaling]

@@ -1,4 +1,4 @@
-"""The search space as a whole: names, conditions, starting points and the grid."""
+"""Checks of the search space as a whole: names, conditions, starting points and the grid."""
 
 import math
 from collections.abc import Hashable, Iterator
@@ -38,7 +38,7 @@ def space_problems(spec: SweepSpec) -> Iterator[str]:
 
 
 def repeated_values(spec: SweepSpec) -> Iterator[str]:
-    """After `kubectl apply`, two equal values are all that shows of a list such as [1.10, 1.1]."""
+    """Finds equal values in a list. After `kubectl apply`, that is the only sign of a mistake such as [1.10, 1.1]."""
     for name, parameter in spec.parameters.items():
         seen: dict[Hashable, JsonValue] = {}
         for value in parameter.choices or ():
@@ -68,7 +68,7 @@ def _name(name: str, parameters: dict[str, Parameter]) -> Iterator[str]:
 
 
 def _can_hold_keys(parameter: Parameter) -> bool:
-    """A mapping can, and so can the name of an option in a Hydra group, such as adam for optimizer."""
+    """Whether `a.b` may be a parameter beside `a`: if `a` holds mappings, or names of Hydra options such as adam."""
     return any(isinstance(value, str | dict) for value in parameter.choices or ())
 
 

@@ -1,4 +1,4 @@
-"""The parts of the pod template that HyperSweep itself reads. The API server judges the rest."""
+"""Checks the parts of the pod template that HyperSweep itself reads. The API server checks the rest."""
 
 import re
 from collections.abc import Iterator

@@ -13,9 +13,9 @@ from rich.console import Console
 from rich.live import Live
 
 from hypersweep_operator.cli.progress import frame, lines
-from hypersweep_operator.cli.progress.events import News
+from hypersweep_operator.cli.progress.events import EventFeed
 from hypersweep_operator.client import phrases
-from hypersweep_operator.client.explanation import reading
+from hypersweep_operator.client.explanation import describe_value
 from hypersweep_operator.client.folder import working_folders
 from hypersweep_operator.core.model import summary
 from hypersweep_operator.core.model.records import Record, StepReported
@@ -28,7 +28,7 @@ _TICK_SECONDS = 0.5
 
 
 class Display:
-    """Neither its size nor the cost of drawing it grows with the number of trials."""
+    """Shows a sweep's progress. Neither its size nor the cost of drawing it grows with the number of trials."""
 
     def __init__(self) -> None:
         console = Console(highlight=False)
@@ -36,7 +36,7 @@ class Display:
         self._live = None
         if sys.stdout.isatty() and not console.is_dumb_terminal:
             self._live = Live(console=console, transient=True, refresh_per_second=2, get_renderable=lambda: self._frame)
-        self._news = News()
+        self._feed = EventFeed()
         self._lines = lines.Lines(self.say)
         self._notes: Sequence[str] = ()
 
@@ -62,14 +62,14 @@ class Display:
                 self.say(note)
         self._notes = notes
 
-    def hear(self, state: SweepState, new: Sequence[Record]) -> None:
-        for item in self._news.hear(state, new):
+    def update(self, state: SweepState, new: Sequence[Record]) -> None:
+        for event in self._feed.update(state, new):
             if not self._live:
-                self._lines.tell(state, item)
+                self._lines.print_event(state, event)
 
     def draw(self, state: SweepState, now: float) -> None:
         if self._live:
-            self._frame = frame.Frame(state, now, self._news.recent)
+            self._frame = frame.Frame(state, now, self._feed.recent)
         else:
             self._lines.tick(state, now)
 
@@ -79,7 +79,7 @@ class Display:
             self._live.stop()
             if state.leaderboard and not state.halt:
                 self._live.console.print(frame.leaderboard(state), "")
-        self.say(lines.standing(state, state.updated_at))
+        self.say(lines.status_line(state, state.updated_at))
         if state.finished:
             self.say(f"{state.phase}. {state.finished.why.detail}")
         if state.last_failure and not (state.finished and state.last_failure.detail in state.finished.why.detail):
@@ -113,11 +113,11 @@ class Progress(Display):
         for record in commit.records if self._with_values else ():
             if isinstance(record, StepReported):
                 source = f"  from: {record.line}" if record.line else ""
-                self.say(f"Trial {record.trial}, step {record.step}: {reading(commit.state, record)}{source}")
-        self.hear(commit.state, commit.records)
+                self.say(f"Trial {record.trial}, step {record.step}: {describe_value(commit.state, record)}{source}")
+        self.update(commit.state, commit.records)
 
     def _tick(self, state: SweepState) -> None:
-        # On the runner's own loop, the state is never seen half changed.
+        # This runs on the runner's event loop, so it never sees a half-updated state.
         self.draw(state, time.time())
         asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick, state)
 

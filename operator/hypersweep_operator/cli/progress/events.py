@@ -1,4 +1,4 @@
-"""Picks, from a sweep's records, the few that somebody watching wants to hear of."""
+"""Turns a sweep's records into the few events that are worth showing, such as a resize, a failure or a new best."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Literal
 
 from hypersweep_operator.api.wording import plain
 from hypersweep_operator.client import phrases
-from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model import records, summary
 from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.core.model.trial import Trial
 
@@ -17,34 +17,38 @@ _LONGEST = 240
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class Event:
     at: float
     kind: Kind
     text: str
 
 
-class News:
+class EventFeed:
     def __init__(self) -> None:
-        self.recent: deque[Item] = deque(maxlen=RECENT)
-        self._leader: Trial | None = None
+        self.recent: deque[Event] = deque(maxlen=RECENT)
+        self._best: Trial | None = None
         self._listening = False
         self._resize_reasons: dict[int, str] = {}
         self._warned: set[str] = set()
 
-    def hear(self, state: SweepState, new: Sequence[records.Record]) -> list[Item]:
-        """`state` has these records applied already."""
-        found = ((record.at, self._told(state, record)) for record in new)
-        items = [Item(at, told[0], plain(" ".join(told[1].split()), _LONGEST)) for at, told in found if told]
-        # Whoever led before anyone was watching is not news.
-        leader, known = state.leader, self._leader if self._listening else state.leader
-        self._leader, self._listening = leader, True
-        if leader is not None and leader is not known and not state.halt:
-            result = f"{plain(state.spec.objective.metric)} {state.show(leader.score)} at step {leader.score_step}"
-            items.append(Item(state.updated_at, "best", f"Trial {leader.id} leads, with {result}."))
-        self.recent.extend(items)
-        return items
+    def update(self, state: SweepState, new: Sequence[records.Record]) -> list[Event]:
+        """Returns the events among the new records, which must already be applied to `state`."""
+        found = ((record.at, self._describe(state, record)) for record in new)
+        events = [
+            Event(at, described[0], plain(" ".join(described[1].split()), _LONGEST))
+            for at, described in found
+            if described
+        ]
+        best = summary.best_result(state)
+        # The trial that was already best when watching began is not announced.
+        if best is not None and self._listening and best.trial is not self._best:
+            result = f"{plain(state.spec.objective.metric)} {state.show(best.score)} at step {best.step}"
+            events.append(Event(state.updated_at, "best", f"Trial {best.trial.id} leads, with {result}."))
+        self._best, self._listening = best.trial if best else None, True
+        self.recent.extend(events)
+        return events
 
-    def _told(self, state: SweepState, record: records.Record) -> tuple[Kind, str] | None:
+    def _describe(self, state: SweepState, record: records.Record) -> tuple[Kind, str] | None:
         match record:
             case records.ResizeDecided():
                 self._resize_reasons[record.trial] = record.why.detail

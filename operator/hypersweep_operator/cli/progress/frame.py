@@ -1,4 +1,4 @@
-"""One picture of the live screen. Users' text goes in as `Text`, which Rich never reads as markup."""
+"""One frame of the live screen. Users' text goes in as `Text`, which Rich never reads as markup."""
 
 import heapq
 from collections.abc import Iterable, Sequence
@@ -7,23 +7,23 @@ from rich.console import Console, ConsoleOptions, Group, RenderResult
 from rich.text import Text
 
 from hypersweep_operator.cli.progress import lines
-from hypersweep_operator.cli.progress.events import Item
+from hypersweep_operator.cli.progress.events import Event
 from hypersweep_operator.client import phrases
 from hypersweep_operator.core.model import summary
 from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.core.model.trial import Attempt
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "bright_red")
-_NEWS_STYLES = {"resize": "cyan", "best": "green", "trouble": "red", "sweep": "yellow"}
+_EVENT_STYLES = {"resize": "cyan", "best": "green", "trouble": "red", "sweep": "yellow"}
 _BAR_CELLS = 48
 _LEADERS = 5
 _MOST_RUNNING = 16
 
 
 class Frame:
-    """Holds nothing of the state, because another thread draws it."""
+    """Copies what it needs from the state, because another thread draws it while the state changes."""
 
-    def __init__(self, state: SweepState, now: float, news: Iterable[Item]) -> None:
+    def __init__(self, state: SweepState, now: float, events: Iterable[Event]) -> None:
         placed = [each for each in state.live_attempts.values() if each.placed_at is not None]
         largest = heapq.nsmallest(_BAR_CELLS, placed, key=lambda each: (-each.size, each.trial))
         phase = "Ending" if state.ending and not state.finished else state.phase
@@ -37,22 +37,22 @@ class Frame:
         self._running = _running(state, largest[:_MOST_RUNNING])
         self._placed = len(placed)
         self._leaders = _leaders(state)
-        self._news = [
+        self._events = [
             Text.assemble(
-                (phrases.clock(item.at - state.started_at), "dim"), "  ", (item.text, _NEWS_STYLES[item.kind])
+                (phrases.clock(event.at - state.started_at), "dim"), "  ", (event.text, _EVENT_STYLES[event.kind])
             )
-            for item in news
+            for event in events
         ]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        others = [self._head, self._leaders, self._news]
-        room = max(3, console.height - 2 - sum(len(each) + 1 for each in others if each))
+        others = [self._head, self._leaders, self._events]
+        rows_left = max(3, console.height - 2 - sum(len(each) + 1 for each in others if each))
         running = self._running
-        if self._placed >= min(room, _MOST_RUNNING + 1):
-            shown = running[: room - 1]
+        if self._placed >= min(rows_left, _MOST_RUNNING + 1):
+            shown = running[: rows_left - 1]
             running = [*shown, Text(f"and {self._placed - len(shown) + 1:,} more", "dim")]
         yield _block(
-            line for each in (self._head, running, self._leaders, self._news) if each for line in (*each, Text())
+            line for each in (self._head, running, self._leaders, self._events) if each for line in (*each, Text())
         )
 
 
@@ -95,9 +95,10 @@ def _running(state: SweepState, attempts: Sequence[Attempt]) -> list[Text]:
 
 
 def _leaders(state: SweepState) -> list[Text]:
-    leaders = (state.trials[each[2]] for each in state.leaderboard[:_LEADERS])
+    """The highest scores, with or without a saved model. A halted sweep has none that can be trusted."""
+    leaders = (state.trials[each[2]] for each in state.leaderboard[:_LEADERS] if not state.halt)
     rows = [(each.id, [state.show(each.score), str(each.step), summary.trial_state(state, each)]) for each in leaders]
-    return _table(state, ["BEST", phrases.value(state.spec.objective.metric, 24), "STEP", "STATE"], rows)
+    return _table(state, ["LEADERS", phrases.value(state.spec.objective.metric, 24), "STEP", "STATE"], rows)
 
 
 def _table(state: SweepState, header: list[str], rows: list[tuple[int, list[str]]]) -> list[Text]:

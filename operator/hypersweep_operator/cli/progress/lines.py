@@ -1,9 +1,9 @@
-"""Progress for a log file: news up to a rate, and now and then how the sweep stands."""
+"""Progress as plain lines, for a pipe or a log file: events at a limited rate, and a status line now and then."""
 
 from collections import defaultdict
 from collections.abc import Callable
 
-from hypersweep_operator.cli.progress.events import Item, Kind
+from hypersweep_operator.cli.progress.events import Event, Kind
 from hypersweep_operator.client import phrases
 from hypersweep_operator.core.model import summary
 from hypersweep_operator.core.model.state import SweepState
@@ -14,7 +14,7 @@ _LONGEST_GAP = 300.0
 
 
 class Lines:
-    """Each kind of news has its own allowance, so that a run of crashes hides no resize."""
+    """Each kind of event has a rate limit of its own, so that many crashes in a row cannot hide a resize."""
 
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say = say
@@ -23,10 +23,10 @@ class Lines:
         self._allowance: defaultdict[Kind, int] = defaultdict(lambda: _BURST)
         self._left_out = 0
 
-    def tell(self, state: SweepState, item: Item) -> None:
-        if self._allowance[item.kind]:
-            self._allowance[item.kind] -= 1
-            self._say(f"{phrases.clock(item.at - state.started_at):>8}  {item.text}")
+    def print_event(self, state: SweepState, event: Event) -> None:
+        if self._allowance[event.kind]:
+            self._allowance[event.kind] -= 1
+            self._say(f"{phrases.clock(event.at - state.started_at):>8}  {event.text}")
         else:
             self._left_out += 1
 
@@ -36,29 +36,29 @@ class Lines:
         self._began = now if self._began is None else self._began
         self._due = now + min(max(_SHORTEST_GAP, (now - self._began) / 10), _LONGEST_GAP)
         skipped = f" {phrases.count(self._left_out, 'event')} not shown." * bool(self._left_out)
-        self._say(f"{phrases.clock(now - state.started_at):>8}  {standing(state, now)}{skipped}")
+        self._say(f"{phrases.clock(now - state.started_at):>8}  {status_line(state, now)}{skipped}")
         self._left_out = 0
         for kind, left in self._allowance.items():
             self._allowance[kind] = min(_BURST, left + 3)
 
 
-def standing(state: SweepState, now: float) -> str:
+def status_line(state: SweepState, now: float) -> str:
     parts = [trial_counts(state, now), *budgets(state, now)]
     if not state.finished:
         pool = phrases.count(state.spec.resources.total, phrases.unit(state.spec.resources))
         parts.insert(1, f"{state.in_use} of {pool} in use")
-        if state.leader is not None:
-            parts.append(f"best {state.show(state.leader.score)}")
+        if best := summary.best_result(state):
+            parts.append(f"best {state.show(best.score)}")
     return f"{state.name}: {'; '.join(parts)}."
 
 
 def trial_counts(state: SweepState, now: float) -> str:
     counts = summary.sweep_status(state, now).trials
     kinds = ("running", "pending", "paused", "completed", "stopped", "failed")
-    told = ", ".join(f"{getattr(counts, kind):,} {kind}" for kind in kinds if getattr(counts, kind))
+    states = ", ".join(f"{getattr(counts, kind):,} {kind}" for kind in kinds if getattr(counts, kind))
     limit = state.spec.budget.trials
     total = f"{counts.total:,} of {phrases.count(limit, 'trial')}" if limit else phrases.count(counts.total, "trial")
-    return total + f" ({told})" * bool(told) + f", {phrases.count(counts.resizes, 'resize')}" * bool(counts.resizes)
+    return total + f" ({states})" * bool(states) + f", {phrases.count(counts.resizes, 'resize')}" * bool(counts.resizes)
 
 
 def budgets(state: SweepState, now: float) -> list[str]:

@@ -1,4 +1,4 @@
-// The pictures below the timeline.
+// The charts below the timeline.
 
 const MOST_CURVES = 1000;
 const MOST_AXES = 10;
@@ -13,7 +13,7 @@ function sample(ids, most) {
 
 function drawLeads(view, choose) {
   const { sweep } = view;
-  if (!sweep.leads.length) return nothing("leads", NO_SCORE);
+  if (!sweep.leads.length) return nothing("leads", sweep.halted ? "The sweep was halted, so it has no best score." : NO_SCORE);
   const { per, axis } = timeScale(sweep);
   const leads = sweep.leads.map(([at, score, trial]) => [at / per, score, trial]);
   const paint = (pen, x, y) => {
@@ -31,7 +31,7 @@ function drawLeads(view, choose) {
 
 function drawCurves(view, choose) {
   const { sweep } = view;
-  const drawn = [...new Set([view.chosen ?? sweep.ranking[0], ...sample(sweep.ranking, MOST_CURVES)])];
+  const drawn = [...new Set([view.chosen ?? sweep.best?.trial ?? sweep.ranking[0], ...sample(sweep.ranking, MOST_CURVES)])];
   byId("curves-note").textContent = "";
   if (!sweep.ranking.length) return nothing("curves", NO_SCORE);
   const curves = drawn.map((id) => sweep.trials[id].steps.map((step, index) => [step, sweep.trials[id].values[index], id]));

@@ -1,4 +1,4 @@
-// What every part of the page draws with. No part writes HTML, so users' text can only ever be text.
+// The drawing functions that all parts of the page share. None writes HTML, so users' text is never run as markup.
 
 const COLOURED = 6;
 const WHOLE = new Intl.NumberFormat("en", { signDisplay: "negative" });

@@ -18,7 +18,7 @@ function padded(values) {
   return [low - pad, high + pad];
 }
 
-// From a value to a pixel, and with `.back` the other way.
+// A scale that maps a value to a pixel. Its `.back` maps a pixel to a value.
 function scaleOf(range, log, from, to) {
   const [bend, unbend] = log ? [Math.log, Math.exp] : [Number, Number];
   const [low, high] = range.map(bend);

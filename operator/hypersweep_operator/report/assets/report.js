@@ -24,7 +24,7 @@ function drawFigures({ sweep }) {
   const spent = uses.training + uses.starting + uses.restarting + uses.idle;
   const states = ["running", "pending", "paused", "completed", "stopped", "failed"].filter((state) => counts[state]);
   const figures = [
-    [`${sweep.maximize ? "Highest" : "Lowest"} ${sweep.metric}`, figure(best?.score ?? null), best ? `trial ${best.trial}, at step ${best.step}` : "no score"],
+    [`${sweep.maximize ? "Highest" : "Lowest"} ${sweep.metric}`, figure(best?.score ?? null), best ? `trial ${best.trial}, at step ${best.step}` : sweep.halted ? "none: the sweep was halted" : "no score"],
     ["Trials", figure(counts.total), states.map((state) => `${figure(counts[state])} ${state}`).join(", ")],
     ["Time", duration(sweep.seconds), sweep.secondsLeft === null ? `on ${count(sweep.pool.at(-1)[1], sweep.unit)}` : `${duration(sweep.secondsLeft)} left`],
     [`${sweep.unit}-hours`, figure(spent / 3600, 3), spent ? `${Math.round((uses.training / spent) * 100)}% of them training` : ""],

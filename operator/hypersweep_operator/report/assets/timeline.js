@@ -1,4 +1,4 @@
-// The pool against time.
+// The timeline: which trial held which part of the pool, and when.
 
 const DOT = new Path2D("M-3.2 0a3.2 3.2 0 1 0 6.4 0a3.2 3.2 0 1 0-6.4 0");
 const MARKS = {
@@ -68,7 +68,7 @@ function drawTimeline(view, choose) {
     const pool = sweep.pool.flatMap(([at, total], index) => [at, sweep.pool[index + 1]?.[0] ?? sweep.seconds].map((each) => [x(each), y(total)]));
     pen.line(pool, "other-0");
     const followed = (band) => view.places.get(band.trial) < COLOURED || band.trial === view.chosen;
-    for (const { before, start, middle, trial } of bands.filter((band) => band.before && band.trial === (view.chosen ?? sweep.ranking[0]))) {
+    for (const { before, start, middle, trial } of bands.filter((band) => band.before && band.trial === (view.chosen ?? sweep.best?.trial))) {
       pen.line([[x(before.end), y(before.middle)], [x(start), y(middle)]], shade(view, trial), 1.5, [3, 3]);
     }
     for (const band of visible.length > FEW_BANDS ? visible.filter(followed) : visible) {
@@ -83,7 +83,7 @@ function drawTimeline(view, choose) {
   }
 
   const used = new Set(bands.flatMap((band) => marksOf(band).map(([mark]) => mark)));
-  const colours = sweep.ranking.slice(0, COLOURED).map((id, place) => [`lead-${place}`, `trial ${id}${place ? "" : " (best)"}`]);
+  const colours = sweep.ranking.slice(0, COLOURED).map((id, place) => [`lead-${place}`, `trial ${id}${id === sweep.best?.trial ? " (best)" : ""}`]);
   if (bands.some((band) => shade(view, band.trial).startsWith("other"))) colours.push(["other-0", "others"]);
   if (sweep.counts.failed) colours.push(["bad", "failed"]);
   byId("legend").append(

@@ -1,4 +1,4 @@
-"""Turns the errors that users can mend into one line and a non-zero exit."""
+"""Prints an error that the user can fix as one line, with no traceback, and exits non-zero."""
 
 import io
 import os
@@ -22,7 +22,7 @@ class Commands(TyperGroup):
         except UserError as error:
             sys.exit(str(error))
         except BrokenPipeError:
-            # Python flushes once more as it exits.
+            # Python flushes once more as it exits, which would raise the same error again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit("The output was closed before all of it was written.")
         except OSError as error:

@@ -1,4 +1,4 @@
-"""Reads a sweep again and again."""
+"""Polls a sweep, for `hypersweep watch` and `Sweep.wait`."""
 
 import time
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _FAILURES = 10
 
 
 def follow(source: Source) -> Iterator[Snapshot]:
-    """Never ends. An API server that restarts must not end a wait of hours, so a few reads in a row may fail."""
+    """Yields a snapshot every second, for ever. A few reads in a row may fail, as when the API server restarts."""
     snapshot, failures = source.read(), 0
     while True:
         yield snapshot

@@ -1,4 +1,4 @@
-"""Whether SWEEP means a run folder or a sweep in the cluster."""
+"""Decides whether the argument SWEEP means a run folder or a sweep in the cluster."""
 
 import os
 import re

@@ -1,19 +1,16 @@
-"""One trial of a sweep, run by the local driver as any other is, and described as it goes."""
+"""Runs one trial of a sweep for a few steps, to find out whether the whole sweep would work: `hypersweep check`."""
 
 import asyncio
 import dataclasses
 import json
 import math
-import shlex
 import signal
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Protocol
 
 from hypersweep._secrets import finding
 from hypersweep._secrets.masking import Mask
 from hypersweep_operator.api.spec import Budget, PerTrial, SweepSpec
-from hypersweep_operator.client import phrases
-from hypersweep_operator.client.explanation import reading
 from hypersweep_operator.core.model import records
 from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.local.container import local_container
@@ -22,70 +19,83 @@ from hypersweep_operator.local.run import run_sweep
 from hypersweep_operator.runtime.runner import Commit
 
 _FEW_STEPS = 3
-# A quick script is left to end, since a second run or a final evaluation shows only then.
+# A quick script runs to its end, because a second fit or a final evaluation can only be seen there.
 _QUICK_SECONDS = 5.0
 _QUICK_STEPS = 30
 
 
+class Listener(Protocol):
+    """Is told what the trial does, as it happens."""
+
+    def on_notice(self, text: str) -> None: ...
+
+    def on_command(self, words: list[str]) -> None:
+        """Gets the trial's command line, with its macros expanded and its secrets masked."""
+
+    def on_record(self, state: SweepState, record: records.Record) -> None: ...
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class CheckResult:
+    state: SweepState
+    values: int
+    """How many values of the objective were read."""
+    problem: str | None
+    """What would go wrong in a sweep, if anything."""
+    started: records.AttemptStarted | None
+    """What the script said that it can do. None for a script that only prints its metrics."""
+    unread: list[str]
+    """The parameters that the script never read."""
+
+
 class TrialCheck:
-    def __init__(self, spec: SweepSpec, folder: Path, steps: int | None, *, whole: bool) -> None:
-        self._spec, self._folder = spec, folder
+    """Stops the trial after `steps` values or, with `whole`, lets it run to its end."""
+
+    def __init__(self, spec: SweepSpec, folder: Path, listener: Listener, steps: int | None, *, whole: bool) -> None:
+        self._spec, self._folder, self._listener = spec, folder, listener
         self._pool = fit_pool(_one_trial(spec), None)
         self._container = local_container(spec)
         self._least = math.inf if whole else steps or _FEW_STEPS
         self._most = math.inf if whole else steps or _QUICK_STEPS
         self._values = 0
-        self._is_slow = self._stopping = self._showed_command = False
+        self._is_slow = self._stopping = self._sent_command = False
         self._started: records.AttemptStarted | None = None
-        self._ends: list[records.AttemptEnded] = []
+        self._unread: set[str] = set()
         self._failed_save: records.SaveFailed | None = None
 
-    async def run(self, name: str) -> bool:
-        """Whether a sweep would work, as far as these steps show."""
+    async def run(self, name: str) -> CheckResult:
         for notice in filter(None, (self._pool.notice, *self._container.notices)):
-            _say("Note", notice)
+            self._listener.on_notice(notice)
         variables = self._container.environment | {"HYPERSWEEP_COMMAND_FILE": str(self._folder / "command.json")}
         container = dataclasses.replace(self._container, environment=variables)
-        state = await run_sweep(name, self._pool, container, self._folder / "run", self._hear, print)
-        self._show_command()
-        if problem := self._problem(state):
-            print("\nA sweep would go wrong.", *phrases.lines(problem), sep="\n")
-            return False
-        if not self._values:
-            print("\nThe check was interrupted before any value was read.")
-            return False
-        for label, text in self._findings(state):
-            _say(label, text)
-        rest = "" if state.finished else " What the script does later was not checked: --all runs it to its end."
-        print(f"\nNothing went wrong in {phrases.count(self._values, 'value')}.{rest}")
-        return True
+        run_folder = self._folder / "run"
+        state = await run_sweep(name, self._pool, container, run_folder, self._on_commit, self._listener.on_notice)
+        self._send_command()
+        return CheckResult(state, self._values, self._problem(state), self._started, sorted(self._unread))
 
-    def _hear(self, commit: Commit) -> None:
+    def _on_commit(self, commit: Commit) -> None:
         state = commit.state
         for record in commit.records:
             match record:
-                case records.ParamsChosen():
-                    _say("Parameters", phrases.params(record.params))
                 case records.AttemptStarted():
                     self._started = record
-                case records.StepReported() if self._values < self._most:
-                    self._show_command()
-                    self._take_value(state, record)
+                case records.StepReported() if self._values >= self._most:
+                    continue
+                case records.StepReported():
+                    self._send_command()
+                    self._values += 1
+                    if self._values == 1:
+                        asyncio.get_running_loop().call_later(_QUICK_SECONDS, self._on_slow, state)
                 case records.SaveFailed():
                     self._failed_save = record
+                    continue
                 case records.AttemptWarned():
-                    self._show_command()
-                    _say("Warning", record.why.detail)
+                    self._send_command()
                 case records.AttemptEnded():
-                    self._ends.append(record)
+                    self._unread.update(record.unread or ())
+            self._listener.on_record(state, record)
         if state.trials and state.trials[0].is_alive and not state.ending:
             self._stop_if_enough()
-
-    def _take_value(self, state: SweepState, record: records.StepReported) -> None:
-        self._values += 1
-        if self._values == 1:
-            asyncio.get_running_loop().call_later(_QUICK_SECONDS, self._on_slow, state)
-        _say(f"Step {record.step}", reading(state, record), record.line or "")
 
     def _on_slow(self, state: SweepState) -> None:
         self._is_slow = True
@@ -96,11 +106,11 @@ class TrialCheck:
     def _stop_if_enough(self) -> None:
         if not self._stopping and self._values >= (self._least if self._is_slow else self._most):
             self._stopping = True
-            # As on Ctrl-C, the driver has the trial save and leave, which tries its save too.
+            # As on Ctrl-C, the trial is told to save and exit, so its save is tested too.
             signal.raise_signal(signal.SIGTERM)
 
-    def _show_command(self) -> None:
-        if self._showed_command:
+    def _send_command(self) -> None:
+        if self._sent_command:
             return
         try:
             words: list[str] = json.loads((self._folder / "command.json").read_text())
@@ -109,9 +119,9 @@ class TrialCheck:
         for variable in self._spec.container.get("env") or ():
             if "valueFrom" in variable and (secret := self._container.environment.get(variable["name"])):
                 words = [word.replace(secret, f"$({variable['name']})") for word in words]
-        self._showed_command = True
+        self._sent_command = True
         mask = Mask(finding.of_process(self._container.environment, words))
-        _say("Command", shlex.join(map(mask.whole, words)))
+        self._listener.on_command([mask.whole(word) for word in words])
 
     def _problem(self, state: SweepState) -> str | None:
         if state.halt:
@@ -121,21 +131,6 @@ class TrialCheck:
         if self._failed_save:
             return self._failed_save.why.detail
         return state.finished.why.detail if state.finished and state.finished.failed else None
-
-    def _findings(self, state: SweepState) -> Iterator[tuple[str, str]]:
-        trial, started = state.trials[0], self._started
-        if state.finished:
-            objective = state.spec.objective
-            yield "Score", f"{state.show(trial.score)} at step {trial.score_step}, its {objective.scoring} value"
-        if started and started.can_pause:
-            yield "Pause", "yes" + (", and a save worked" if state.has_checkpoints else "")
-        elif started:
-            yield "Pause", "no: the script does not call checkpoint_with(), so a trial is stopped, never paused"
-        else:
-            yield "Pause", "no: the script only prints its metrics, so a trial is stopped, never paused"
-        yield "Resize", "yes" if started and started.can_pause and started.can_resize else "no"
-        if unread := sorted({name for end in self._ends for name in end.unread or ()}):
-            yield "Not read", f"{', '.join(unread)}. A sweep halts if no trial reads a parameter."
 
 
 def _one_trial(spec: SweepSpec) -> SweepSpec:
@@ -152,9 +147,3 @@ def _one_trial(spec: SweepSpec) -> SweepSpec:
     }
     changed = {name: getattr(spec, name).model_copy(update=update) for name, update in parts.items()}
     return spec.model_copy(update={**changed, "budget": Budget(trials=1), "suspend": False})
-
-
-def _say(label: str, text: str, source: str = "") -> None:
-    for line in phrases.lines(f"{text}\n  from: {source}" if source else text):
-        print(f"{label:<11} {line}", flush=True)
-        label = ""

@@ -1,0 +1,62 @@
+"""What `hypersweep check` prints, while its trial runs and afterwards."""
+
+import shlex
+from collections.abc import Iterator
+
+from hypersweep_operator.client import phrases
+from hypersweep_operator.client.explanation import describe_value
+from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.local.check import CheckResult
+
+
+class Printer:
+    def on_notice(self, text: str) -> None:
+        _print("Note", text)
+
+    def on_command(self, words: list[str]) -> None:
+        _print("Command", shlex.join(words))
+
+    def on_record(self, state: SweepState, record: records.Record) -> None:
+        match record:
+            case records.ParamsChosen():
+                _print("Parameters", phrases.params(record.params))
+            case records.StepReported():
+                source = f"\n  from: {record.line}" if record.line else ""
+                _print(f"Step {record.step}", describe_value(state, record) + source)
+            case records.AttemptWarned():
+                _print("Warning", record.why.detail)
+
+
+def print_result(result: CheckResult) -> None:
+    if result.problem:
+        print("\nA sweep would go wrong.", *phrases.lines(result.problem), sep="\n")
+    elif not result.values:
+        print("\nThe check was interrupted before any value was read.")
+    else:
+        for label, text in _findings(result):
+            _print(label, text)
+        print(f"\nNothing went wrong in {phrases.count(result.values, 'value')}.", end="")
+        print("" if result.state.finished else " What the script does later was not checked: --all runs it to its end.")
+
+
+def _findings(result: CheckResult) -> Iterator[tuple[str, str]]:
+    state, started = result.state, result.started
+    if state.finished:
+        trial, objective = state.trials[0], state.spec.objective
+        yield "Score", f"{state.show(trial.score)} at step {trial.score_step}, its {objective.scoring} value"
+    if started and started.can_pause:
+        yield "Pause", "yes" + (", and a save worked" if state.has_checkpoints else "")
+    elif started:
+        yield "Pause", "no: the script does not call checkpoint_with(), so a trial is stopped, never paused"
+    else:
+        yield "Pause", "no: the script only prints its metrics, so a trial is stopped, never paused"
+    yield "Resize", "yes" if started and started.can_pause and started.can_resize else "no"
+    if result.unread:
+        yield "Not read", f"{', '.join(result.unread)}. A sweep halts if no trial reads a parameter."
+
+
+def _print(label: str, text: str) -> None:
+    for line in phrases.lines(text):
+        print(f"{label:<11} {line}", flush=True)
+        label = ""
