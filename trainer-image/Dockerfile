@@ -2,7 +2,8 @@
 #   docker build -t hypersweep-trainer trainer-image
 FROM python:3.11-slim
 
-# Not the same line as the operator's image has: built side by side, two equal layers make Buildah miss its cache later.
+# The order differs from the operator's Dockerfile on purpose: two equal layers built at once make Buildah miss its
+# cache.
 ENV PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
 
 RUN apt-get update -qq \

@@ -6,15 +6,16 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The namespaces whose sweeps this operator runs. Empty means all; a list makes its rights Roles in those alone.
+# The namespaces whose sweeps this operator runs. Empty means all. With a list, it gets Roles in those namespaces only.
 watchNamespaces: []
 
 crds:
-  # One release in a cluster owns the CRDs and upgrades them. Uninstalling leaves them, and so every sweep.
+  # One release in a cluster owns the CRDs and upgrades them. Uninstalling keeps the CRDs, and so keeps every sweep.
   install: true
 
 rbac:
-  # The only cluster-wide rights: asking the API server whose a token is, and whether that caller may read metrics.
+  # Grants TokenReview and SubjectAccessReview, to check who a caller is and whether it may read metrics. With
+  # watchNamespaces set, these are the operator's only cluster-wide permissions.
   tokenReview: true
   # Adds sweeps to the built-in view, edit and admin roles. Like the CRDs, these belong to one release.
   userRoles: true

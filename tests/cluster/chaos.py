@@ -1,4 +1,4 @@
-"""A busy sweep, what a shared cluster can do to it, and the check that it lost nothing."""
+"""A busy sweep, the faults to inject into it (kills, evictions, API outages), and a check that it lost no result."""
 
 import json
 import random
@@ -35,7 +35,7 @@ class Chaos:
         return self.cluster.get("lease", RELEASE, "-n", SYSTEM)["spec"]
 
     def goes_on(self):
-        """A pod that starts has been decided on, and reaches its end only through the operator."""
+        """Waits for a new pod to be created and deleted, which shows that the operator is working."""
         known = {life.name for life in self.namespace.pods.lives()}
         wait_for(lambda: any(life.deleted and life.name not in known for life in self.namespace.pods.lives()), "work")
 

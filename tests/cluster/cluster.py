@@ -71,7 +71,7 @@ class Cluster:
     def locked(self, name="cluster"):
         """Tests kill the operator and count the node's GPUs, so people who share a cluster take turns."""
         self.provider.folder.mkdir(parents=True, exist_ok=True)
-        # Whoever waits at the turnstile goes next, so a long run of tests starves nobody.
+        # The first lock makes the second fair: a long run of tests cannot take it again ahead of someone who waits.
         with (
             (self.provider.folder / f"{name}.turnstile").open("w") as turnstile,
             (self.provider.folder / f"{name}.lock").open("w") as lock,

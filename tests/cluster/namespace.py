@@ -22,14 +22,14 @@ class Namespace:
         self.folder.mkdir(parents=True)
         self.folder.chmod(0o777)  # fsGroup does not apply to a hostPath.
         # The claim that the examples ask for, so that applying one finds it bound.
-        room = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+        access = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
         volume = {
-            **room,
+            **access,
             "capacity": {"storage": "1Gi"},
             "hostPath": {"path": str(self.folder)},
             "claimRef": {"namespace": self.name, "name": CLAIM},
         }
-        claim = {**room, "resources": {"requests": {"storage": "1Gi"}}, "volumeName": self.name}
+        claim = {**access, "resources": {"requests": {"storage": "1Gi"}}, "volumeName": self.name}
         objects = [
             {"kind": "Namespace", "metadata": {"name": self.name, "labels": RESTRICTED}},
             {"kind": "PersistentVolume", "metadata": {"name": self.name}, "spec": volume},
@@ -48,16 +48,16 @@ class Namespace:
         self._disks.append(folder)
         user, group = owner.split(":")
         self.cluster.on_node("install", "-d", "-o", user, "-g", group, "-m", mode, folder)
-        room = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+        access = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
         anywhere = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}
         volume = {
-            **room,
+            **access,
             "capacity": {"storage": "1Gi"},
             "local": {"path": str(folder)},
             "nodeAffinity": {"required": {"nodeSelectorTerms": [anywhere]}},
             "claimRef": {"namespace": self.name, "name": claim},
         }
-        request = {**room, "resources": {"requests": {"storage": "1Gi"}}, "volumeName": name}
+        request = {**access, "resources": {"requests": {"storage": "1Gi"}}, "volumeName": name}
         objects = [
             {"kind": "PersistentVolume", "metadata": {"name": name}, "spec": volume},
             {"kind": "PersistentVolumeClaim", "metadata": {"name": claim, "namespace": self.name}, "spec": request},

@@ -1,4 +1,4 @@
-"""The synthetic trainer in an image with nothing of ours, and what its own logs say that it did."""
+"""Runs the synthetic trainer in an image without HyperSweep, and reads from its logs which steps it ran."""
 
 import math
 import re

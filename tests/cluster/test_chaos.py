@@ -1,4 +1,4 @@
-"""One sweep through all that a shared cluster does to it. With -s, the figures are printed."""
+"""Runs one sweep through the faults of a shared cluster. With -s, the figures are printed."""
 
 import pytest
 

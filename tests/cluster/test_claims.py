@@ -5,7 +5,7 @@ from tests.cluster import manifests
 SAVES = manifests.python(
     "import pathlib, sys; pathlib.Path(sys.argv[1], 'model').write_text('weights'); print('score=0.5')", "${outputDir}"
 )
-# As a script does that tidies up with a wrong path.
+# Like a script that deletes old files but has the wrong path.
 DELETES_TOO_MUCH = """
     import os, shutil
     shutil.rmtree(os.path.dirname(os.environ["HYPERSWEEP_STORAGE"]), ignore_errors=True)
@@ -60,7 +60,7 @@ def test_non_root_trial_writes_each_kind_of_volume_and_no_owner_changes(cluster,
         assert set(before[sweep.name]) < set(owners(cluster, disks[sweep.name]))
 
 
-def test_new_volume_in_a_restricted_namespace_fails_the_sweep_with_a_mend_that_works(cluster, namespace):
+def test_new_volume_in_a_restricted_namespace_fails_the_sweep_with_advice_that_works(cluster, namespace):
     disk = namespace.add_disk("new")
     sweep = namespace.start(manifests.sweep(SAVES, storage={"claimName": "new"}))
     assert "securityContext.fsGroup" in sweep.shows("Failed", "StorageUnwritable")

@@ -43,7 +43,7 @@ def test_only_editable_fields_can_change(namespace):
     assert re.findall(r"(spec\.\S+): Invalid value: .* cannot change", result.stderr) == list(cases.REFUSED_EDITS)
 
 
-def test_sweep_that_was_refused_before_it_started_can_be_mended(namespace):
+def test_sweep_that_was_refused_before_it_started_can_be_fixed(namespace):
     sweep = namespace.start(cases.manifest(**cases.REFUSED_BY_PARSING["unknown-parent"][0]))
     sweep.failed()
     result = dry_run(namespace, cases.manifest())

@@ -11,7 +11,7 @@ def with_pod_fields(manifest, **fields):
     return manifest
 
 
-def test_each_failure_shows_its_own_cause_and_an_edit_mends_it(namespace):
+def test_each_failure_shows_its_own_cause_and_an_edit_fixes_it(namespace):
     def start(name, command=SCORES, **options):
         return namespace.start(manifests.sweep(command, name=name, **options))
 
@@ -19,7 +19,7 @@ def test_each_failure_shows_its_own_cause_and_an_edit_mends_it(namespace):
     memory = start("memory", greedy, container={"resources": {"limits": {"memory": "96Mi"}}})
     image = start("image", image="no-such-image:1")
     claim = start("claim", storage={"claimName": "absent"})
-    room = start("room", container={"resources": {"requests": {"memory": "9Ti"}}})
+    too_large = start("room", container={"resources": {"requests": {"memory": "9Ti"}}})
     security = start("security", container={"securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}})
     template = start("template", container={"volumeMount": []})
     python = start("python", container={"env": [{"name": "PATH", "value": "/nowhere"}]})
@@ -29,20 +29,20 @@ def test_each_failure_shows_its_own_cause_and_an_edit_mends_it(namespace):
     assert "memory" in memory.shows("TrialFailure", "OutOfMemory")
     assert "no-such-image:1" in image.shows("Blocked", "ImagePullFailed")
     assert '"absent" not found' in claim.shows("Blocked", "ClaimMissing")
-    assert "Insufficient memory" in room.shows("Blocked", "Unschedulable")
+    assert "Insufficient memory" in too_large.shows("Blocked", "Unschedulable")
     assert "NET_ADMIN" in security.shows("Blocked", "PodSecurityRefused")
     assert "volumeMount" in template.shows("Failed", "InvalidTemplate")
     assert "Python 3.9" in python.shows("Failed", "NoPython")
     assert "spec.search.warmStart" in warm.shows("Failed", "InvalidManifest")
-    assert room.status()["resources"]["spentHours"] == 0
+    assert too_large.status()["resources"]["spentHours"] == 0
     events = namespace.get("events", "--field-selector=involvedObject.name=image")["items"]
     assert "ImagePullFailed" in [each["reason"] for each in events]
 
-    mended = [image, security, template, python]
-    for sweep in mended:
+    fixed = [image, security, template, python]
+    for sweep in fixed:
         sweep.patch({"template": manifests.sweep(SCORES)["spec"]["template"]})
     warm.patch({"search": {"warmStart": ["healthy"]}})
-    for sweep in (*mended, warm):
+    for sweep in (*fixed, warm):
         status = sweep.succeeded()
         assert (status["trials"]["completed"], status["trials"]["failed"]) == (1, 0)
         assert [each["type"] for each in status["conditions"]] == ["Complete"]

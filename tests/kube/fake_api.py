@@ -1,4 +1,4 @@
-"""An API server in memory, with versions, preconditions and label selectors. The cluster tier meets the real one."""
+"""An API server in memory, with versions, preconditions and label selectors. tests/cluster uses a real one."""
 
 import asyncio
 import itertools

@@ -1,4 +1,4 @@
-"""The operator's controller on the API server in memory, with the test as scheduler, kubelet and agent."""
+"""Runs the operator's controller against the in-memory API server. The test plays scheduler, kubelet and agent."""
 
 import asyncio
 import contextlib
@@ -49,7 +49,7 @@ class FakeCluster:
         self.controller.saw_pod(self.api.store(self.path(worker), changed))
 
     async def runner(self, worker):
-        """As its agent finds it."""
+        """The sweep's runner, obtained as the worker's agent would obtain it."""
         pod = (await self.pod(worker))["metadata"]
         return self.controller.runner_for(SWEEP.uid, worker, Caller(pod["name"], pod["uid"]))
 

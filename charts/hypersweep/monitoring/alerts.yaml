@@ -22,9 +22,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.sweep_namespace }}/{{ $labels.sweep }} is blocked: {{ $labels.reason }}."
-          description: The sweep's Blocked condition gives the cause and the mend.
+          description: The sweep's Blocked condition gives the cause and how to fix it.
       - alert: HyperSweepFailed
-        # For an hour, because a failed sweep stays until somebody deletes it.
+        # It fires for one hour only, because a failed sweep stays until somebody deletes it.
         expr: >-
           max by (sweep_namespace, sweep) (hypersweep_sweep_phase{phase="Failed"})
           unless max by (sweep_namespace, sweep) (last_over_time(hypersweep_sweep_phase{phase="Failed"}[1h] offset 1h))

@@ -3,7 +3,7 @@
 {{- ternary .Release.Name (printf "%s-hypersweep" .Release.Name) (contains "hypersweep" .Release.Name) | trunc 50 | trimSuffix "-" -}}
 {{- end }}
 
-{{/* Names what lies outside the release's namespace, where releases of one name could meet. */}}
+{{/* Names objects outside the release's namespace, where two releases of the same name could collide. */}}
 {{- define "hypersweep.sharedName" -}}
 {{ include "hypersweep.name" . }}.{{ .Release.Namespace }}
 {{- end }}

@@ -13,7 +13,7 @@ spec:
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       serviceAccountName: {{ include "hypersweep.name" . }}
-      # The Service's own variables would land among the HYPERSWEEP_ ones.
+      # Kubernetes' variables for the Service would start with HYPERSWEEP_, and clash with the operator's settings.
       enableServiceLinks: false
       securityContext: {{ toJson .Values.podSecurityContext }}
       {{- with .Values.priorityClassName }}

@@ -20,7 +20,7 @@ spec:
       authorization:
         credentials: {name: {{ $scraper }}, key: token}
       interval: {{ .Values.serviceMonitor.interval }}
-      # A series' namespace is its sweep's, not the operator's.
+      # Keeps the labels that the operator sets, so that a series has its sweep's namespace and not the operator's.
       honorLabels: true
 ---
 # Prometheus scrapes as this account, which may read this operator's metrics and nothing else.

@@ -11,7 +11,7 @@ rules:
     resources: [hypersweeps, hypersweeps/status, sweepjournals]
     verbs: [get, list, watch]
 ---
-# Holders of edit can create pods already, so a sweep gives them nothing new.
+# Users with the edit role can create pods already, so creating a sweep gives them no new power.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -27,7 +27,7 @@ rules:
     resources: [sweepjournals]
     verbs: [get, list, watch]
 ---
-# Nobody can grant a right that they lack. With these, a namespace's admin can install an operator there.
+# RBAC lets users grant only permissions that they have. With these, a namespace's admin can install an operator there.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,4 +1,4 @@
-"""The one way to the API server: plain JSON, with a timeout, a cap on concurrency and back-off after a 429."""
+"""The HTTP client for all requests to the API server: plain JSON, a timeout, a cap on concurrency, back-off on 429."""
 
 import asyncio
 import json
@@ -40,7 +40,7 @@ class ApiError(Exception):
 
     @property
     def is_refusal(self) -> bool:
-        """Otherwise the request may or may not have taken effect."""
+        """Whether the request surely had no effect. After any other error it may have been carried out."""
         return 400 <= self.status < 500
 
 
@@ -48,8 +48,9 @@ class Api:
     def __init__(self, configuration: Configuration, namespace: str) -> None:
         self.configuration = configuration
         self.namespace = namespace
-        """The one that the credentials name."""
-        # To trust the environment, aiohttp waits for a thread twice in each request, behind replays and samplers.
+        """The default namespace of the kubeconfig's context, or the pod's own."""
+        # trust_env is set only if there is a proxy: it makes aiohttp wait for a thread twice in each request, and those
+        # threads may be busy with replays and samplers.
         connector = aiohttp.TCPConnector(limit=0, ssl=_tls(configuration))
         self._session = aiohttp.ClientSession(connector=connector, trust_env=bool(getproxies()))
         self._route: dict[str, Any] = {"proxy": configuration.proxy, "server_hostname": configuration.tls_server_name}
@@ -59,7 +60,7 @@ class Api:
 
     @classmethod
     async def connect(cls, context: str | None = None) -> Self:
-        """With the kubeconfig or, in a pod that has none, the pod's own account. Raises UserError."""
+        """Uses the kubeconfig or, in a pod that has none, the pod's service account. Raises UserError."""
         configuration = Configuration()
         files = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
         has_file = any(os.path.exists(each) for each in files.split(os.pathsep))
@@ -78,10 +79,14 @@ class Api:
     def with_own_limit(
         self, *, timeout: float = _TIMEOUT, before_writing: Callable[[], Awaitable[None]] | None = None
     ) -> Self:
-        """The same connections with a cap of its own, so that one kind of request never queues behind another."""
-        lane = copy(self)
-        lane._slots, lane._timeout, lane._before_writing = asyncio.Semaphore(_CONCURRENCY), timeout, before_writing
-        return lane
+        """A client that shares these connections but has its own cap on concurrent requests.
+
+        Each kind of request gets one, so that a Lease renewal, for example, never queues behind journal writes.
+        """
+        client = copy(self)
+        client._slots = asyncio.Semaphore(_CONCURRENCY)
+        client._timeout, client._before_writing = timeout, before_writing
+        return client
 
     async def close(self) -> None:
         await self._session.close()
@@ -123,7 +128,7 @@ class Api:
 
     @asynccontextmanager
     async def stream(self, path: str, query: Query) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-        """A pod's channels: the first byte of each message says which."""
+        """Opens a WebSocket, as for a pod's `exec`. The first byte of each message names its stream, such as stdout."""
         try:
             async with self._session.ws_connect(
                 self._url(path, query),

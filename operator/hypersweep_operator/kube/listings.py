@@ -1,7 +1,7 @@
-"""Lists a sweep's objects in one request with those of other sweeps.
+"""Lists the pods or journal pages of many sweeps in one request.
 
 To answer a label selector, the API server may decode every object of the namespace. After a restart all sweeps ask
-at once, and a listing for each would take time in the square of their number.
+at once, and one listing for each would take time quadratic in the number of sweeps.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ class _Request:
 @dataclass(slots=True)
 class _Queue:
     waiting: list[_Request] = field(default_factory=list)
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Listings:
@@ -33,12 +33,12 @@ class Listings:
         self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
 
     async def of(self, api: Api, plural: str, sweep: SweepRef) -> list[Json]:
-        """From a consistent listing that began after this call did. Raises ApiError."""
+        """The sweep's objects, from a consistent listing that began after this call did. Raises ApiError."""
         path, request = names.path(plural, sweep.namespace), _Request(sweep.uid)
         queue = self._queues[path]
         queue.waiting.append(request)
         try:
-            async with queue.turn:
+            async with queue.lock:
                 if request.found is None:
                     others = (each for each in queue.waiting if each.found is None and each is not request)
                     await _answer(api, path, [request, *islice(others, _MOST_SWEEPS - 1)])

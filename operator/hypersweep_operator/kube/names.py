@@ -38,7 +38,7 @@ def path(plural: str, namespace: str | None = None, name: str | None = None) -> 
 
 @dataclass(frozen=True, slots=True)
 class SweepRef:
-    """One sweep. Another of the same name, made after its deletion, shares nothing with it."""
+    """Identifies a sweep. Names include its UID, so a later sweep of the same name shares no object or file with it."""
 
     namespace: str
     name: str
@@ -65,19 +65,19 @@ class SweepRef:
         return f"{self.name}-{self.uid[:8]}"
 
     def child(self, suffix: str | int) -> str:
-        """Short enough for a pod's name to be its host name."""
+        """The name of one of the sweep's objects. It is short enough to serve as a pod's host name."""
         return f"{self.name[:38].replace('.', '-')}-{self.uid[:8]}-{suffix}"
 
     def owns(self, body: dict[str, Any]) -> bool:
         return any(owner["uid"] == self.uid for owner in body["metadata"].get("ownerReferences", ()))
 
     def storage(self, storage: Storage) -> str | None:
-        """Where the sweep's files are, as users are told."""
+        """The URL of the sweep's folder as users see it, such as pvc://CLAIM/NAME-UID."""
         root = f"pvc://{storage.claim_name}" if storage.claim_name else storage.url
         return root and f"{root.rstrip('/')}/{self.folder}"
 
     def metadata(self, suffix: str | int) -> dict[str, Any]:
-        """For an object that goes when the sweep does."""
+        """The metadata of an object that the sweep owns, so that Kubernetes deletes it with the sweep."""
         owner = {"apiVersion": API_VERSION, "kind": "HyperSweep", "name": self.name, "uid": self.uid}
         return {
             "name": self.child(suffix),

@@ -1,6 +1,7 @@
 """Copies files out of a sweep's storage, through a pod that has the trials' own image, user and credentials.
 
-The files come over `exec`. A container's log would be rotated under a large checkpoint, and kept on the node.
+The files come over `exec`, not through the container's log: a large checkpoint would make the log rotate, and the
+log would leave a copy on the node.
 """
 
 import asyncio
@@ -52,7 +53,7 @@ async def read_storage(api: Api, body: Json, wanted: Sequence[str], into: Path, 
 
 
 async def decode(lines: AsyncIterator[bytes], archive: IO[bytes]) -> None:
-    """The output of `read-storage`, which docs/reference/protocol.md describes."""
+    """Writes the tar archive that the output of `read-storage` encodes. docs/reference/protocol.md has the format."""
     digest, begun = hashlib.sha256(), False
     async for line in lines:
         word, _, rest = line.partition(b" ")

@@ -1,4 +1,4 @@
-"""Sweeps in a cluster, for the command line and the client, with the user's own kubeconfig."""
+"""Creates and reads the sweeps in a cluster with the user's own kubeconfig, for the command line and the client."""
 
 import asyncio
 import threading
@@ -23,7 +23,7 @@ class Cluster:
     """Its methods block, may be called from any thread, and raise UserError."""
 
     def __init__(self, namespace: str | None = None, context: str | None = None) -> None:
-        # A loop of its own, because a notebook's is already running.
+        # It needs an event loop of its own, because in a notebook the thread's loop is already running.
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -55,7 +55,7 @@ class Cluster:
         return self._run(self._sweep(name))
 
     def create(self, sweep: HyperSweep) -> Json:
-        """In the manifest's namespace, if it names one."""
+        """Creates it in the manifest's namespace, if the manifest names one."""
         left_out: Any = {"status": True, "metadata": {"uid", "generation"}}
         body = sweep.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True, exclude=left_out)
         path = names.path("hypersweeps", sweep.metadata.namespace or self.namespace)
@@ -65,12 +65,12 @@ class Cluster:
         return self.follow(name)()
 
     def follow(self, name: str) -> Callable[[], list[Record]]:
-        """Each call of the result gives the records since the call before."""
+        """Returns a function that, at each call, gives the journal's records that are new since the last call."""
         sweep = SweepRef.of(self.sweep(name))
-        reader, turns = JournalReader(self._api, sweep), asyncio.Lock()
+        reader, lock = JournalReader(self._api, sweep), asyncio.Lock()
 
         async def read() -> list[Record]:
-            async with turns:
+            async with lock:
                 body = await self._sweep(name)
                 if SweepRef.of(body) != sweep:
                     raise UserError(f"The sweep {name} was deleted, and another now has its name.")

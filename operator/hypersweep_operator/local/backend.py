@@ -1,4 +1,4 @@
-"""Workers as processes: each is an agent, as in a pod."""
+"""Runs each worker as a local process: the same agent that would run in a pod."""
 
 import asyncio
 import contextlib
@@ -18,13 +18,13 @@ from hypersweep_operator.local.machine import Pool
 from hypersweep_operator.runtime.endpoint import worker_path
 
 _TAIL_BYTES = 2000
-# Any sooner, and its imports would compete with the trial that has just started.
+# The delay before the next standby agent starts. Any sooner, and its imports would slow the trial that just started.
 _STANDBY_AFTER_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
-    """What every agent of one run is given."""
+class RunSettings:
+    """The settings that all agents of one run share."""
 
     pool: Pool
     container: Container
@@ -32,7 +32,7 @@ class Site:
     storage: str
     scratch: Path
     lock: int
-    """The journal's descriptor."""
+    """The journal's file descriptor. Agents inherit it, and so hold the run folder's lock until they exit."""
     folder: Path
     """The run folder, in which each trial gets a working folder of its own."""
 
@@ -46,28 +46,28 @@ class _Agent:
 class ProcessBackend:
     """Every process that it starts ends when its standard input closes, so none outlives a killed run."""
 
-    def __init__(self, site: Site, observe: Callable[[observations.Observation], None]) -> None:
-        self._site, self._observe = site, observe
+    def __init__(self, settings: RunSettings, observe: Callable[[observations.Observation], None]) -> None:
+        self._settings, self._observe = settings, observe
         self._agents: dict[int, _Agent] = {}
         self._known: set[int] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._standby: asyncio.subprocess.Process | None = None
         self._wants_standby = asyncio.Event()
-        self._free_gpus = list(site.pool.gpus)
-        self._environment = site.container.environment | {
-            "HYPERSWEEP_STORAGE": _from_any_folder(site.storage),
+        self._free_gpus = list(settings.pool.gpus)
+        self._environment = settings.container.environment | {
+            "HYPERSWEEP_STORAGE": _absolute_url(settings.storage),
             "HYPERSWEEP_ADDRESS": "127.0.0.1",
             "HYPERSWEEP_LIFELINE": "stdin",
-            "HYPERSWEEP_RUN_FOLDER": str(site.folder.resolve()),
+            "HYPERSWEEP_RUN_FOLDER": str(settings.folder.resolve()),
         }
-        grace = site.pool.spec.template["spec"].get("terminationGracePeriodSeconds", 30)
+        grace = settings.pool.spec.template["spec"].get("terminationGracePeriodSeconds", 30)
         self._grace = max(1, grace) if isinstance(grace, int) else 30
         self._environment["HYPERSWEEP_GRACE_SECONDS"] = str(self._grace)
-        if site.pool.stands_in:
+        if settings.pool.stands_in:
             self._environment.update(HYPERSWEEP_CPU_STANDS_IN="1", CUDA_VISIBLE_DEVICES="")
             self._environment.setdefault("OMP_NUM_THREADS", "1")
-        if site.pool.spec.workers.reuse is not False:
-            self._environment["HYPERSWEEP_WARM_SOCKET"] = str(site.scratch / "warm")
+        if settings.pool.spec.workers.reuse is not False:
+            self._environment["HYPERSWEEP_WARM_SOCKET"] = str(settings.scratch / "warm")
             self._track(asyncio.create_task(self._keep_warm()))
         self._track(asyncio.create_task(self._keep_standby()))
 
@@ -95,7 +95,7 @@ class ProcessBackend:
                     self._track(asyncio.create_task(self._run_agent(worker, self._agents[id])))
 
     def interrupt(self) -> None:
-        """Have every trial save and leave now."""
+        """Has every trial save and exit now."""
         for id, agent in self._agents.items():
             self._observe(observations.WorkerLeaving(id))
             agent.released.set()
@@ -111,10 +111,10 @@ class ProcessBackend:
         task.add_done_callback(self._tasks.discard)
 
     async def _keep_warm(self) -> None:
-        preload = self._site.pool.spec.workers.preload
+        preload = self._settings.pool.spec.workers.preload
         options = [] if preload is None else ["--preload", ",".join(preload)]
         arguments = ["hypersweep.agent.warm", self._environment["HYPERSWEEP_WARM_SOCKET"], *options]
-        await _outlive(await self._start([*arguments, "--", *self._site.container.command]))
+        await _wait_for_exit(await self._start([*arguments, "--", *self._settings.container.command]))
 
     async def _keep_standby(self) -> None:
         """Starting an agent is most of what a resize takes, so one is kept ready."""
@@ -128,10 +128,10 @@ class ProcessBackend:
             if self._standby:
                 with contextlib.suppress(ProcessLookupError):
                     self._standby.kill()
-                await _outlive(self._standby)
+                await _wait_for_exit(self._standby)
 
     async def _start_standby(self) -> asyncio.subprocess.Process:
-        return await self._start(["hypersweep.agent.standby", "--", *self._site.container.command])
+        return await self._start(["hypersweep.agent.standby", "--", *self._settings.container.command])
 
     async def _start_agent(self, variables: dict[str, str]) -> asyncio.subprocess.Process:
         process, self._standby = self._standby, None
@@ -143,19 +143,19 @@ class ProcessBackend:
         return process
 
     async def _run_agent(self, worker: WantedWorker, agent: _Agent) -> None:
-        token_file = self._site.scratch / f"token-{worker.id}"
+        token_file = self._settings.scratch / f"token-{worker.id}"
         gpus = [self._free_gpus.pop(0) for _ in range(min(worker.size, len(self._free_gpus)))]
         variables = {
-            "HYPERSWEEP_URL": self._site.url + worker_path("local", worker.id),
+            "HYPERSWEEP_URL": self._settings.url + worker_path("local", worker.id),
             "HYPERSWEEP_TOKEN_FILE": str(token_file),
         }
-        if self._site.pool.gpus:
+        if self._settings.pool.gpus:
             variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
         try:
             token_file.write_text(agent.token)
             process = await self._start_agent(variables)
             ending = asyncio.create_task(self._end_when_released(process, agent))
-            tail = await _outlive(process)
+            tail = await _wait_for_exit(process)
             ending.cancel()
             # An agent reports its script's crash itself, so a signal here came from outside.
             killed = process.returncode is not None and process.returncode < 0
@@ -181,23 +181,23 @@ class ProcessBackend:
         return await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", *module),
             env=self._environment,
-            cwd=self._site.container.folder,
+            cwd=self._settings.container.folder,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,  # The agent keeps each attempt's log.
             stderr=asyncio.subprocess.PIPE,
-            pass_fds=[self._site.lock],
+            pass_fds=[self._settings.lock],
             start_new_session=True,  # Ctrl-C is ours to handle.
         )
 
 
-def _from_any_folder(storage: str) -> str:
-    """Trials do not work in the current folder, from which a URL such as file://models starts."""
+def _absolute_url(storage: str) -> str:
+    """Makes a relative URL such as file://models absolute, because trials run in another working folder."""
     scheme, _, path = storage.partition("://")
     return f"file://{Path(path).expanduser().absolute()}" if scheme in ("file", "local") else storage
 
 
-async def _outlive(process: asyncio.subprocess.Process) -> str:
-    """Wait for a process, and return the end of its errors. If cancelled, cut its lifeline first."""
+async def _wait_for_exit(process: asyncio.subprocess.Process) -> str:
+    """Waits for a process, and returns the end of its stderr. If cancelled, ends it first by closing its stdin."""
     assert process.stdin is not None and process.stderr is not None
     tail = b""
     try:

@@ -1,4 +1,4 @@
-"""The parts of a pod template that mean something on one machine: its command, variables and working folder."""
+"""Takes from a pod template what applies to a local run: the command, the variables and the working folder."""
 
 import os
 import re
@@ -50,7 +50,7 @@ def local_container(spec: SweepSpec) -> Container:
     folder = _working_folder(wanted, command, environment)
     notices = []
     if folder != Path(wanted).resolve():
-        notices.append(f"workingDir {wanted} is taken for a folder of the image, so {folder} stands in for it.")
+        notices.append(f"workingDir {wanted} seems to be a folder of the image, so {folder} is used instead.")
     if ignored := _ignored_fields(spec):
         notices.append(f"A local run has no image or pod, so it cannot honour {', '.join(ignored)}.")
     if missing:
@@ -59,7 +59,10 @@ def local_container(spec: SweepSpec) -> Container:
 
 
 def _working_folder(wanted: str, command: list[str], environment: Mapping[str, str]) -> Path:
-    """An absolute path may exist only in the image. For /app/v2, the choices are /app/v2, v2, here, and app/v2."""
+    """Finds the local folder for `workingDir`, since an absolute path may exist only in the image.
+
+    For /app/v2 it tries /app/v2, v2, the current folder and app/v2, and takes the first that holds the script.
+    """
     path = Path(wanted)
     if not path.is_absolute():
         if not path.is_dir():

@@ -1,4 +1,4 @@
-"""A run folder: the journal, and beside it each trial's checkpoints and logs."""
+"""Reads and writes a run folder, which holds the journal and each trial's checkpoints and logs."""
 
 import asyncio
 import fcntl
@@ -47,8 +47,8 @@ def trial_folders(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("trial-*") if path.name.removeprefix("trial-").isdigit())
 
 
-def _claim(folder: Path) -> None:
-    """Makes the run folder, for this user alone. One that holds the user's files keeps its mode, and stays in git."""
+def _prepare(folder: Path) -> None:
+    """Makes the run folder, private and ignored by git. One that holds the user's own files gets neither change."""
     journal = folder / JOURNAL
     if os.path.lexists(folder) and not folder.is_dir():
         raise UserError(f"{folder} is a file, but a run needs a folder: choose another --dir.")
@@ -56,8 +56,8 @@ def _claim(folder: Path) -> None:
         raise UserError(f"{journal} was not written by HyperSweep, and a run would replace it: choose another --dir.")
     has_begun = journal.exists() and journal.stat().st_size > 0
     if not has_begun and (strays := trial_folders(folder)):
-        # Its logs would pass for this sweep's, and its checkpoints would be pruned.
-        raise UserError(f"{folder} holds {strays[0].name}, of which {JOURNAL} knows nothing: choose another --dir.")
+        # Its logs would be mistaken for this sweep's, and its checkpoints would be deleted in the clean-up.
+        raise UserError(f"{folder} holds {strays[0].name}, which is not in {JOURNAL}: choose another --dir.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if all(_OUR_NAMES.fullmatch(path.name) for path in folder.iterdir()):
         (folder / ".gitignore").write_text("# A HyperSweep run folder.\n*\n", encoding="utf-8")
@@ -68,7 +68,7 @@ def _claim(folder: Path) -> None:
 
 
 def _is_a_journal(path: Path) -> bool:
-    """Its first write may have been torn, or never made."""
+    """An empty file counts, and so does one whose first write was cut short."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -77,7 +77,7 @@ def _is_a_journal(path: Path) -> bool:
 
 
 class FileJournal:
-    """Holds a lock that its agents inherit, so a second run cannot start until all of the first has ended."""
+    """The journal as a file. Agents inherit its lock, so a second run cannot start until all of the first has ended."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.file = file
@@ -88,7 +88,7 @@ class FileJournal:
 
     @classmethod
     async def lock(cls, folder: Path) -> "FileJournal":
-        _claim(folder)
+        _prepare(folder)
         file = (folder / JOURNAL).open("a+b")
         for _ in range(_LOCK_TRIES):
             try:
@@ -101,10 +101,10 @@ class FileJournal:
         raise UserError(f"Another `hypersweep run` is using {folder}: end it, or choose another --dir.")
 
     def set_aside(self, folder: Path) -> Path:
-        """Make what is in `folder` a run folder inside it, and leave this journal empty."""
+        """Moves the run into a new subfolder such as failed-1, and leaves this journal empty."""
         aside = next(path for n in itertools.count(1) if not (path := folder / f"failed-{n}").exists())
         aside.mkdir()
-        # A copy, because the lock belongs to this file.
+        # The journal is copied, not moved, because the lock belongs to this file.
         shutil.copy(folder / JOURNAL, aside / JOURNAL)
         for trial in trial_folders(folder):
             trial.rename(aside / trial.name)

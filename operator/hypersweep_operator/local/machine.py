@@ -1,4 +1,4 @@
-"""Fitting a manifest's pool and storage to this machine."""
+"""Fits a manifest's pool to this machine's GPUs or cores, and checks that its storage can be opened here."""
 
 import math
 import os
@@ -13,10 +13,11 @@ from hypersweep_operator.api.spec import SweepSpec
 @dataclass(frozen=True, slots=True)
 class Pool:
     spec: SweepSpec
-    """With the total that will be used."""
+    """The spec, with `resources.total` set to what will be used."""
     gpus: tuple[str, ...]
     """Their names in CUDA_VISIBLE_DEVICES. Empty in a cpu pool, and where processes stand in for GPUs."""
     stands_in: bool
+    """The sweep asks for GPUs and this machine has none, so CPU processes stand in for them."""
     notice: str | None
 
 
@@ -42,7 +43,7 @@ def fit_pool(spec: SweepSpec, total: int | None) -> Pool:
 
 
 def storage_notice(spec: SweepSpec) -> str | None:
-    """Not an error: agents run on this Python, but the script, which saves its own checkpoints, may have another."""
+    """A notice, not an error: this Python lacks the driver, but the script may save with a Python that has it."""
     if spec.storage.url is None:
         return None
     import fsspec
@@ -50,7 +51,7 @@ def storage_notice(spec: SweepSpec) -> str | None:
     try:
         fsspec.get_filesystem_class(spec.storage.url.partition("://")[0])
     except (ImportError, ValueError) as error:
-        return f"spec.storage.url cannot be opened here, so no log will be kept and no checkpoint pruned. {error}"
+        return f"spec.storage.url cannot be opened here, so no log will be kept and no checkpoint cleaned up. {error}"
     return None
 
 

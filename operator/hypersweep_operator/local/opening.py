@@ -1,4 +1,4 @@
-"""Whether a run starts a sweep, resumes one, or takes the place of one that never worked."""
+"""Decides whether a run starts a new sweep, resumes one, or replaces one that failed with no result."""
 
 import secrets
 from collections.abc import Callable, Sequence
@@ -28,7 +28,7 @@ def opening(name: str, spec: SweepSpec, folder: Path, journal: FileJournal, say:
 
 
 def _never_worked(past: Sequence[Record]) -> bool:
-    """Such a sweep has nothing to go on from, and its mend is often in the script or in a field that cannot change."""
+    """Such a sweep is replaced: there is nothing to resume, and the fix may be in a field that cannot be edited."""
     if not any(isinstance(record, SweepFinished) and record.failed for record in past):
         return False
     state = replay(past)

@@ -1,4 +1,4 @@
-"""One sweep, from start to end, on this machine."""
+"""Runs one sweep on this machine, from start to end."""
 
 import asyncio
 import signal
@@ -14,7 +14,7 @@ from hypersweep_operator.api.base import ManifestError
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.model.observations import Opened
 from hypersweep_operator.core.model.state import SweepState
-from hypersweep_operator.local.backend import ProcessBackend, Site
+from hypersweep_operator.local.backend import ProcessBackend, RunSettings
 from hypersweep_operator.local.container import Container
 from hypersweep_operator.local.folder import FileJournal
 from hypersweep_operator.local.machine import Pool
@@ -42,8 +42,8 @@ async def run_sweep(
         listening = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hypersweep-")))
         url = f"http://127.0.0.1:{listening.getsockname()[1]}"
-        site = Site(pool, container, url, opened.storage or "", scratch, journal.file.fileno(), folder)
-        backend = ProcessBackend(site, runner.observe)
+        settings = RunSettings(pool, container, url, opened.storage or "", scratch, journal.file.fileno(), folder)
+        backend = ProcessBackend(settings, runner.observe)
 
         async def admit(sweep: str, worker: int, token: str) -> Runner:
             if not backend.admits(worker, token):
@@ -56,17 +56,17 @@ async def run_sweep(
         stack.push_async_callback(backend.close)
         await web.SockSite(server, listening).start()
         runner.listeners.append(listener)
-        return await _until_at_rest(runner, backend, pool.spec)
+        return await _until_finished_or_suspended(runner, backend, pool.spec)
 
 
-async def _until_at_rest(runner: Runner, backend: ProcessBackend, spec: SweepSpec) -> SweepState:
+async def _until_finished_or_suspended(runner: Runner, backend: ProcessBackend, spec: SweepSpec) -> SweepState:
     loop = asyncio.get_running_loop()
-    at_rest: asyncio.Future[SweepState] = loop.create_future()
+    stopped: asyncio.Future[SweepState] = loop.create_future()
     running = asyncio.create_task(runner.run(backend))
 
     def watch(commit: Commit) -> None:
         if commit.state.phase in ("Succeeded", "Failed", "Suspended") and not commit.state.workers:
-            at_rest.set_result(commit.state)
+            stopped.set_result(commit.state)
             running.cancel()
 
     def suspend() -> None:
@@ -81,9 +81,9 @@ async def _until_at_rest(runner: Runner, backend: ProcessBackend, spec: SweepSpe
     for each in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(each, suspend)
     await asyncio.wait([running])
-    if not at_rest.done():
+    if not stopped.done():
         running.result()
-    return at_rest.result()
+    return stopped.result()
 
 
 async def _open(journal: FileJournal, opened: Opened, folder: Path) -> Runner:

@@ -1,4 +1,4 @@
-"""What a real cluster of one node cannot be made to do on demand."""
+"""The controller in situations that a real one-node cluster cannot produce on demand, such as a lost reply."""
 
 import asyncio
 import functools
@@ -228,10 +228,10 @@ async def test_only_the_expected_pod_is_let_in_and_nobody_is_dismissed_while_loa
 @in_a_loop
 async def test_workers_under_a_quota_ask_one_at_a_time_and_start_in_order():
     cluster = FakeCluster(manifest(budget={"trials": 20}, resources={"total": 20}))
-    room = 0
+    allowed = 0
 
     def quota(method, path, body):
-        if method == "POST" and path.endswith("pods") and len(cluster.api.all("pods")) >= room:
+        if method == "POST" and path.endswith("pods") and len(cluster.api.all("pods")) >= allowed:
             raise ApiError(403, 'pods "x" is forbidden: exceeded quota: gpus')
 
     cluster.api.before = quota
@@ -239,7 +239,7 @@ async def test_workers_under_a_quota_ask_one_at_a_time_and_start_in_order():
         await cluster.shows("Blocked", "WaitingForQuota")
         await until(lambda: len(cluster.writes("pods")) > 30)
         assert {body["metadata"]["name"] for _, _, body in cluster.writes("pods")[20:]} == {SWEEP.child(0)}
-        room = 3
+        allowed = 3
         await cluster.pod(2)
         assert [pod["metadata"]["name"] for pod in cluster.api.all("pods")] == [SWEEP.child(each) for each in range(3)]
 

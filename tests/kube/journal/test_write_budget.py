@@ -17,7 +17,7 @@ def test_many_sweeps_report_less_often_until_they_end():
     assert (write_budget.report_interval, write_budget.is_busy) == (1, False)
 
 
-def test_no_crowd_holds_a_report_for_over_15_seconds():
+def test_report_interval_is_at_most_15_seconds_however_many_sweeps_run():
     write_budget = WriteBudget()
     for sweep in range(1000):
         write_budget.note(str(sweep), 8)

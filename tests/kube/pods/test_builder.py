@@ -161,7 +161,7 @@ def with_sidecars():
     return spec(pod={**pod, "priorityClassName": "low", "tolerations": [{"key": "gpu"}]}, storage={"url": "s3://b/p/"})
 
 
-def test_placeholder_holds_room_on_the_trials_node_and_nothing_else():
+def test_placeholder_reserves_resources_on_the_trials_node_and_nothing_else():
     pod = build(with_sidecars(), "placeholder", 2, node="node-3")["spec"]
     (container,) = pod["containers"]
     (term,) = pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
@@ -170,7 +170,7 @@ def test_placeholder_holds_room_on_the_trials_node_and_nothing_else():
     assert not {"initContainers", "volumes", "envFrom", "livenessProbe"} & {*pod, *container}
 
 
-def test_pruner_has_the_trials_credentials_but_no_gpu_or_sidecar():
+def test_clean_up_pod_has_the_trials_credentials_but_no_gpu_or_sidecar():
     pod = build(with_sidecars(), "pruner", 0)["spec"]
     (container,) = pod["containers"]
     assert (container["envFrom"][0], container["resources"]["limits"]) == ({"secretRef": {"name": "s3"}}, {})

@@ -1,4 +1,4 @@
-"""The operator's own certificate, made once and kept in its Secret."""
+"""The operator's TLS certificate, which it makes once and keeps in its Secret."""
 
 import base64
 import ipaddress
@@ -24,7 +24,7 @@ _KEYS = ("ca.crt", "tls.crt", "tls.key")
 
 @dataclass(frozen=True, slots=True)
 class Certificate:
-    """In PEM. The authority's key signs once and is not kept."""
+    """All three are in PEM. The certificate authority's private key signs once and is then discarded."""
 
     authority: str
     certificate: str
@@ -60,7 +60,7 @@ class Certificate:
 
 
 async def stored_certificate(api: Api, namespace: str, name: str, host: str) -> Certificate:
-    """Raises UserError if the Secret holds another's certificate that is of no use."""
+    """Makes or renews it if need be. Raises UserError if the Secret holds an unusable one from another issuer."""
     path = names.path("secrets", namespace, name)
     while True:
         secret, now = await api.get(path), datetime.now(UTC)

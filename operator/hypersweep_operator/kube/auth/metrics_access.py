@@ -1,4 +1,4 @@
-"""Who may read /metrics. They name the sweeps and scores of every namespace, so Kubernetes' RBAC decides."""
+"""Decides who may read /metrics. The metrics name every namespace's sweeps and scores, so Kubernetes' RBAC decides."""
 
 from http import HTTPStatus
 
@@ -9,7 +9,7 @@ from hypersweep_operator.kube import names
 from hypersweep_operator.kube.auth.reviews import Reviews, review_token
 from hypersweep_operator.kube.client import Api, Json
 
-# These limits are apart from the trials', so that scrapers can never lock a trial out.
+# These limits are separate from the trials', so that scrapers can never lock a trial out.
 REVIEWS_PER_SECOND_FOR_A_PEER = 5
 _REVIEWS_PER_SECOND = 20
 _ALLOWED_SECONDS = 60.0
@@ -21,7 +21,7 @@ class MetricsAccess:
         """`namespace` and `name` are the operator's own."""
         self._api = api
         own = {"group": GROUP, "resource": "metrics", "namespace": namespace, "name": name}
-        # The first is the usual right, which only a ClusterRole can give. A Role can give the second.
+        # The first is the usual permission, which only a ClusterRole can grant. A plain Role can grant the second.
         self._rights = (
             {"nonResourceAttributes": {"path": "/metrics", "verb": "get"}},
             {"resourceAttributes": {**own, "verb": "get"}},

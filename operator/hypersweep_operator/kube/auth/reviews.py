@@ -32,7 +32,7 @@ async def review_token(api: Api, token: str, audience: str | None = None) -> Jso
 
 class Reviews(Generic[_T]):
     def __init__(self, review: Callable[[str], Awaitable[tuple[_T, float]]], *, per_peer: float, in_all: float) -> None:
-        """`review` gives the verdict on a token, and the seconds to remember it for. The limits are a second's."""
+        """`review` gives the verdict on a token, and the seconds to cache it for. The limits are reviews a second."""
         self._review = review
         self._by_peer, self._in_all = RateLimit(per_peer), RateLimit(in_all)
         self._known: OrderedDict[bytes, tuple[_T, float]] = OrderedDict()
@@ -40,9 +40,9 @@ class Reviews(Generic[_T]):
         self._logged_error = ""
 
     async def verdict(self, token: str, peer: str | None) -> _T:
-        """Raises the HTTP error to answer with when no review can be had."""
+        """If the token cannot be reviewed, raises the HTTP error to answer with."""
         key, now = hashlib.sha256(token.encode(errors="replace")).digest(), time.monotonic()
-        # After a restart, both of an agent's connections bring its token at once.
+        # After the operator restarts, an agent's two connections present the same token at once. One review does.
         if key in self._reviewing:
             await self._reviewing[key].wait()
         if key in self._known and self._known[key][1] > now:

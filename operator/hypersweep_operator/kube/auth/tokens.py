@@ -1,4 +1,4 @@
-"""Which pod a bearer token belongs to."""
+"""Finds out which pod a bearer token belongs to."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,8 @@ from hypersweep_operator.kube.client import Api
 
 REVIEWS_PER_SECOND_FOR_A_PEER = 50
 _REVIEWS_PER_SECOND = 200
-# The pod behind a token is compared with the books at every request, so a long memory lets no deleted pod in.
+# A long cache is safe: every request also checks that the token's pod is a current worker, which shuts out deleted
+# pods.
 _TRUSTED_SECONDS = 300.0
 _REFUSED_SECONDS = 2.0
 
@@ -28,7 +29,9 @@ class Tokens:
     async def caller(self, token: str, peer: str | None) -> Caller:
         """Raises the HTTP error to answer with."""
         if (caller := await self._reviews.verdict(token, peer)) is None:
-            raise web.HTTPUnauthorized(text="The token is not that of a living pod, made for this operator.")
+            raise web.HTTPUnauthorized(
+                text="The token is not that of an existing pod, or was not issued for this operator."
+            )
         return caller
 
     async def _review(self, token: str) -> tuple[Caller | None, float]:

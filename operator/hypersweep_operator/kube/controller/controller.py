@@ -1,4 +1,4 @@
-"""All the sweeps that one operator runs while it holds the Lease."""
+"""Starts a supervisor for each sweep while this operator holds the Lease, and routes pod events and agents to it."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ class Controller:
         self._listed = self._closed = False
 
     def close(self) -> None:
-        """kopf may still pass on a few events."""
+        """Stops every supervisor. The few events that kopf may still deliver are ignored."""
         self._closed = True
         for uid in list(self._sweeps):
             self._drop(uid)
@@ -50,7 +50,10 @@ class Controller:
             (supervisor.loaded.backend.pods.saw_deleted if deleted else supervisor.loaded.backend.pods.saw)(pod)
 
     def runner_for(self, sweep: str, worker: int, caller: Caller) -> Runner:
-        """Raises the HTTP error to answer with. 410 makes an agent kill its trials, so it is never a guess."""
+        """The runner that a worker's agent may talk to. Otherwise raises the HTTP error to answer with.
+
+        410 makes an agent kill its trials, so it is sent only when it is certain that the worker is not wanted.
+        """
         loading = web.HTTPServiceUnavailable(text="The sweep is being loaded.")
         foreign = web.HTTPForbidden(text="The token is not this worker's.")
         if sweep not in self._sweeps:
@@ -69,7 +72,7 @@ class Controller:
         return loaded.runner
 
     async def keep_listing(self) -> None:
-        """kopf reports no deletion that happened while its watch was broken."""
+        """Lists everything regularly, because kopf misses the deletions that happen while its watch is broken."""
         while True:
             try:
                 await self.list_once()

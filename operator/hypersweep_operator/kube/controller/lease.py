@@ -1,4 +1,8 @@
-"""Which operator acts. The journal's preconditions keep two from both deciding; this keeps them from trying."""
+"""Leader election: only the operator that holds the Lease runs sweeps.
+
+The journal's write preconditions already keep two operators from both recording decisions. The Lease keeps the second
+from trying.
+"""
 
 import asyncio
 import contextlib
@@ -23,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 
 class Lease:
-    """It lapses while the API server is away, which only holds writes back. It is lost once another has taken it."""
+    """If it cannot be renewed, as during an API outage, writes wait. It is lost only once another operator takes it."""
 
     def __init__(self, api: Api, namespace: str, name: str, pod: str) -> None:
         self._api, self._namespace, self._name, self._pod = api, namespace, name, pod
@@ -41,7 +45,7 @@ class Lease:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def keep(self) -> None:
-        """Returns once it is lost."""
+        """Renews the Lease, and returns once another operator has taken it."""
         renewed: bool | None = True
         while renewed is not False:
             await asyncio.sleep(_RENEW_SECONDS if renewed else _RETRY_SECONDS)
@@ -49,7 +53,7 @@ class Lease:
         self._good_until = 0.0
 
     async def wait_until_held(self) -> None:
-        """Returns at a moment when nobody else can be acting."""
+        """Returns once the last renewal is recent enough that no other operator can have taken over."""
         while time.monotonic() >= self._good_until:
             self._renewed.clear()
             await self._renewed.wait()
@@ -62,7 +66,7 @@ class Lease:
                 await self._api.call("PUT", self._path, {**lease, "spec": {**lease["spec"], "holderIdentity": ""}})
 
     async def _try(self, *, taking: bool) -> bool | None:
-        """False if another holds it; None if that could not be learnt."""
+        """Takes or renews the Lease. True if that worked, False if another holds it, None if a request failed."""
         began = time.monotonic()
         known, self._held = self._held, None
         try:
@@ -102,17 +106,17 @@ class Lease:
     def _is_free(self, lease: Json) -> bool:
         spec = lease["spec"]
         holder = spec.get("holderIdentity")
-        # A pod runs one operator at a time, so an earlier one of this pod is dead.
+        # A pod runs one operator at a time, so a holder with this pod's name is a container that has died.
         if not holder or holder.rpartition("_")[0] == self._pod or not spec.get("renewTime"):
             return True
-        # Clocks differ between machines, so the term counts from when this operator saw the last renewal.
+        # Clocks differ between machines, so the Lease's duration counts from when this operator saw the last renewal.
         if self._seen[0] != (version := lease["metadata"]["resourceVersion"]):
             self._seen = (version, time.monotonic())
         return bool(time.monotonic() - self._seen[1] > spec.get("leaseDurationSeconds", DURATION_SECONDS))
 
 
 def _is_foreign(lease: Json) -> bool:
-    """An operator is known by the form of its identity. The length of the term tells who left a released Lease."""
+    """Whether it is another program's. The format of the holder's name tells, or for a released Lease its duration."""
     if holder := lease["spec"].get("holderIdentity"):
         return not _IDENTITY.fullmatch(holder)
     return bool(lease["spec"].get("leaseDurationSeconds", DURATION_SECONDS) != DURATION_SECONDS)

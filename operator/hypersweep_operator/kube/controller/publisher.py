@@ -22,7 +22,7 @@ _NORMAL_CONDITIONS = ("Complete", "Suspended")
 
 
 def status_of(body: Json) -> SweepStatus:
-    """One that a newer operator wrote is worked out again."""
+    """A status that does not parse, such as one that a newer operator wrote, counts as empty and is rebuilt."""
     try:
         return SweepStatus.model_validate(body.get("status") or {})
     except ValidationError:
@@ -33,14 +33,14 @@ class Publisher:
     def __init__(self, api: Api, sweep: SweepRef, throttle: Throttle, status: SweepStatus) -> None:
         self._api, self._sweep, self._throttle = api, sweep, throttle
         self.status = status
-        """As the API server has it."""
+        """The status that the API server has stored."""
         self._not_before = 0.0
-        self._unpaid = 0
+        self._unthrottled_bytes = 0
         self._announced: dict[str, float] = {}
 
     async def wait_until_allowed(self) -> None:
-        """Wait until a write is allowed, so that what is then written is fresh."""
-        size, self._unpaid = self._unpaid, 0
+        """Waits out the rate limits. Call it before computing a status, so that what is written is fresh."""
+        size, self._unthrottled_bytes = self._unthrottled_bytes, 0
         await self._throttle.spend(size)
         await asyncio.sleep(self._not_before - time.monotonic())
 
@@ -48,7 +48,7 @@ class Publisher:
         """Raises ApiError."""
         if status == self.status:
             return
-        # A sweep of the same name may have taken this one's place.
+        # The sweep may have been deleted and replaced by another of the same name.
         patch = [
             {"op": "test", "path": "/metadata/uid", "value": self._sweep.uid},
             {"op": "add", "path": "/status", "value": status.to_json()},
@@ -60,7 +60,7 @@ class Publisher:
         finally:
             self._not_before = time.monotonic() + _INTERVAL
         # etcd stores the whole object again, its spec included.
-        self._unpaid = len(json.dumps(stored, separators=(",", ":")))
+        self._unthrottled_bytes = len(json.dumps(stored, separators=(",", ":")))
         before, self.status = self.status, status
         for kind, reason, message in milestones(before, status):
             await self.announce(kind, reason, message)
@@ -86,7 +86,7 @@ class Publisher:
 
 
 def milestones(before: SweepStatus, after: SweepStatus) -> Iterator[tuple[str, str, str]]:
-    """The type, reason and message of each Event that a change deserves."""
+    """The type, reason and message of each Event to post for a change of status."""
     if after.start_time and not before.start_time:
         yield "Normal", "Started", "The sweep has started."
     elif before.phase in ("Suspended", "Succeeded", "Failed") and after.phase in ("Pending", "Running"):

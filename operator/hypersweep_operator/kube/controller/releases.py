@@ -1,4 +1,4 @@
-"""Which operator runs a sweep when two Helm releases watch its namespace: the one that opened it last."""
+"""Decides which operator runs a sweep when two Helm releases watch its namespace: the one that opened it last."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ class RunByOtherOperator(Exception):
 
 
 def holder_name(namespace: str, name: str, identity: str) -> str:
-    """What an operator signs a journal with."""
+    """The name that an operator records in a journal when it opens the sweep."""
     return f"{namespace}/{name}/{identity}"
 
 
 def check_ownership(holder: str, sweep: Json, journal: Sequence[Record]) -> None:
-    """Raises RunByOtherOperator. A finished sweep, or one whose journal names no release, is any operator's to open."""
+    """Raises RunByOtherOperator. Any operator may open a finished sweep, or one whose journal names no release."""
     last = next((each for each in reversed(journal) if isinstance(each, SweepOpened)), None)
     if last is None or isinstance(journal[-1], SweepFinished):
         return

@@ -1,4 +1,4 @@
-"""The operator's process: its two ports, and its terms as the holder of the Lease."""
+"""The operator's main loop: it serves agents and metrics, and runs sweeps while it holds the Lease."""
 
 import asyncio
 import contextlib
@@ -42,10 +42,10 @@ _peer: ContextVar[str | None] = ContextVar("peer", default=None)
 class Settings:
     namespace: str
     name: str
-    """Of the operator's Service, Lease and Secret."""
+    """The name of the operator's Service, Lease and Secret."""
     pod: str
     watched: tuple[str, ...]
-    """Namespaces. None at all means every one."""
+    """The namespaces to watch. Empty means all."""
     host: str
     """Where pods reach the operator."""
     bind: str | None
@@ -53,7 +53,7 @@ class Settings:
     metrics_port: int
 
 
-class _Lost(Exception):
+class _LeaseLost(Exception):
     pass
 
 
@@ -139,8 +139,8 @@ class Operator:
                     self._controller = None
                     self._metrics.leader.set(0)
                     controller.close()
-                raise _Lost
-        except* _Lost:
+                raise _LeaseLost
+        except* _LeaseLost:
             _log.warning("Another operator has taken the Lease.")
 
     async def _admit(self, sweep: str, worker: int, token: str) -> Runner:
@@ -160,12 +160,12 @@ class Operator:
         return await make_aiohttp_handler(self._metrics.registry)(request)
 
     async def _ready(self, request: web.Request) -> web.Response:
-        """Only the holder of the Lease is, so that the Service sends trials to it."""
+        """Only the holder of the Lease is ready, so that the Service sends agents to it."""
         return web.Response(text="ok") if self._controller else web.Response(status=503, text="Waiting for the Lease.")
 
 
 def _tune_interpreter() -> None:
-    # A full collection visits every trial while no request is answered. By default a replay sets off dozens.
+    # A full garbage collection visits every trial and blocks all requests. By default one replay triggers dozens.
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)
     # asyncio gives each TLS connection a buffer of 256 KiB, and each worker has two connections.
@@ -184,7 +184,7 @@ async def serve(settings: Settings) -> None:
 
 
 async def _alive(request: web.Request) -> web.Response:
-    """An answer shows that the loop turns. If one of the operator's own tasks dies, the process ends with it."""
+    """An answer shows that the event loop is not stuck. If one of the operator's own tasks dies, the process exits."""
     return web.Response(text="ok")
 
 

@@ -1,4 +1,4 @@
-"""A sweep's status with its conditions. docs/tasks/troubleshooting.md explains each."""
+"""Builds a sweep's status and its conditions. docs/tasks/troubleshooting.md explains each condition."""
 
 import json
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ def running_status(
 
 
 def unloadable_status(why: Why, before: SweepStatus, now: float, *, generation: int) -> SweepStatus:
-    """With no completion time, because the operator tries again."""
+    """For a sweep that cannot be loaded. It has no completion time, because the operator tries again."""
     conditions = _conditions([("Failed", True, why)], before, generation, now)
     update: dict[str, object] = {
         "phase": "Failed",
@@ -49,7 +49,7 @@ def unloadable_status(why: Why, before: SweepStatus, now: float, *, generation: 
 
 
 def stalled_status(why: Why, before: SweepStatus, now: float, *, generation: int) -> SweepStatus:
-    """The last status, with what keeps the operator from going on."""
+    """The last status, plus a Blocked condition with the error that keeps the operator from going on."""
     others = [each for each in before.conditions if each.type != BLOCKED]
     return before.model_copy(
         update={"conditions": _conditions([(BLOCKED, True, why)], before, generation, now) + others}
@@ -98,7 +98,7 @@ def _conditions(facts: list[_ConditionFacts], before: SweepStatus, generation: i
 
 
 def _shorten(text: str) -> str:
-    """The cause comes first and a script's last lines last, so the middle goes."""
+    """Cuts out the middle, because a message begins with the cause and ends with the script's last lines."""
     text = short = text.encode(errors="replace").decode()
     kept = min(len(text), _MESSAGE_BYTES)
     while _size(short) > _MESSAGE_BYTES:
@@ -108,7 +108,7 @@ def _shorten(text: str) -> str:
 
 
 def _bounded(status: SweepStatus) -> SweepStatus:
-    """Only parameters can be long enough to matter. `hypersweep best` shows them all."""
+    """Drops the winner's longest parameters until the status fits. `hypersweep best` still shows them all."""
     if status.best is None or (excess := _size(status.to_json()) - STATUS_BYTES) <= 0:
         return status
     params = dict(status.best.params)
@@ -120,5 +120,5 @@ def _bounded(status: SweepStatus) -> SweepStatus:
 
 def _size(value: object) -> int:
     text = json.dumps(value, separators=(",", ":"))
-    # The API server writes each of these as six characters.
+    # The API server escapes each of <, > and & as six characters.
     return len(text) + 5 * sum(map(text.count, "<>&"))

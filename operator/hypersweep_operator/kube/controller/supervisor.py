@@ -1,4 +1,7 @@
-"""One sweep's task. Whatever goes wrong in it, memory is dropped and the journal is replayed."""
+"""Runs one sweep: loads its journal, drives its pods, and publishes its status.
+
+After any error it discards all that it has in memory and loads the sweep again from the journal.
+"""
 
 import asyncio
 import contextlib
@@ -46,7 +49,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Shared:
-    """What all sweeps of one operator have in common. Both lanes write only while the Lease is in force."""
+    """What all sweeps of one operator have in common. Both API clients write only while the Lease is held."""
 
     api: Api
     journal_api: Api
@@ -61,7 +64,7 @@ class Shared:
 
 @dataclass(slots=True)
 class LoadedSweep:
-    """From one replay until the next."""
+    """What is built when a sweep is loaded from its journal, and discarded after an error."""
 
     runner: Runner
     backend: PodBackend
@@ -108,7 +111,7 @@ class Supervisor:
                         return  # A task group that is failing raises its own error in place of a cancellation.
                     failures = 1 if time.monotonic() - began > _STEADY_SECONDS else failures + 1
                     wait = await self._recover(error, failures)
-                    # The failed run's own commits have set it. Only a later edit may cut the wait short.
+                    # The failed run's own commits have set this event. Only a later edit may cut the back-off short.
                     self._changed.clear()
                 if wait is not None or status.is_final(self._publisher.status, self._generation):
                     await self._sleep(wait)
@@ -130,13 +133,13 @@ class Supervisor:
         else:
             _log.error("%s will be loaded again.", self.sweep, exc_info=error)
             why = Why("OperatorError", f"The operator failed on this sweep, and its log has more: {error!r}")
-        passing = isinstance(error, ApiError) and error.status in (0, 409)
-        if failures > 2 and not passing:
+        is_outage_or_conflict = isinstance(error, ApiError) and error.status in (0, 409)
+        if failures > 2 and not is_outage_or_conflict:
             with contextlib.suppress(ApiError):
                 await self._publisher.wait_until_allowed()
                 before = self._publisher.status
                 await self._publish(status.stalled_status(why, before, time.time(), generation=self._generation))
-        return (_RELOAD_AFTER_OUTAGE if passing else _RELOAD).after(failures)
+        return (_RELOAD_AFTER_OUTAGE if is_outage_or_conflict else _RELOAD).after(failures)
 
     async def _serve(self) -> float | None:
         """Run the sweep to its end. If it cannot be loaded, say why, and return when to try again."""
@@ -225,7 +228,7 @@ class Supervisor:
         return body
 
     async def _opened(self, body: Json, journal: PagedJournal) -> Opened:
-        """A sweep that has started goes on with the spec in its journal, whatever was made of its manifest."""
+        """A sweep that has started opens with the spec in its journal, so a bad edit cannot keep it from loading."""
         specs = (each for each in journal.records if isinstance(each, records.SweepStarted | records.SpecChanged))
         earlier: list[EarlierTrial] = []
         if known := list(specs):
@@ -256,7 +259,7 @@ class Supervisor:
 
 
 def _take_edit(runner: Runner, body: Json) -> str | None:
-    """What is wrong with the manifest as it stands, if anything."""
+    """Passes the current manifest to the runner. If it is refused, returns why."""
     # The journal has no credentials, and pods need them even while the manifest is refused.
     runner.credentials.learn(body["spec"].get("template") or {})
     try:

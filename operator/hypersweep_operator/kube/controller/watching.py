@@ -1,4 +1,4 @@
-"""kopf's part: it watches sweeps and their pods. Its handlers only pass on what they see, and write nothing."""
+"""Watches sweeps and their pods with kopf. The handlers only pass each event to the controller, and write nothing."""
 
 import asyncio
 import logging

@@ -1,8 +1,8 @@
-"""A sweep's journal on the API server.
+"""Reads and writes a sweep's journal on the API server, as a series of SweepJournal objects called pages.
 
 Only the last page is ever rewritten, and it is kept small. A writer can either rewrite that page, at the version
-that it knows, or create the next. So a new writer fences the old one by doing both: it seals the last page and
-begins another.
+that it knows, or create the next. So a new writer locks the old one out by doing both: it seals the last page
+and creates another, after which either write of the old writer conflicts.
 """
 
 import asyncio
@@ -56,7 +56,7 @@ class JournalReader:
 
 
 class PagedJournal:
-    """After any error it must be thrown away."""
+    """The journal's writer. After any error it must be discarded, because the failed write may have been stored."""
 
     def __init__(self, api: Api, sweep: SweepRef, throttle: Throttle, count_bytes: Callable[[int], None]) -> None:
         self._api, self._sweep, self._throttle, self._count_bytes = api, sweep, throttle, count_bytes
@@ -64,7 +64,7 @@ class PagedJournal:
         self.records: list[Record] = []
         self.pages = 0
         self.uses_small_pages = False
-        """Pages are half the size: cheaper to rewrite, but more of them to replay."""
+        """If set, pages are half the size: cheaper to rewrite, but there are more of them to replay."""
         self._inherited: Json | None = None
         self._open_text = ""
         self._open_version: str | None = None
@@ -85,8 +85,8 @@ class PagedJournal:
             await self._write("PUT", {**last, "spec": {**last["spec"], "sealed": True}})
             self._inherited = None
         text = journal_format.encode(commit)
-        room = PAGE_BYTES // 2 if self.uses_small_pages else PAGE_BYTES
-        if self._open_version is not None and len(packed := pages.pack(self._open_text + text)) <= room:
+        limit = PAGE_BYTES // 2 if self.uses_small_pages else PAGE_BYTES
+        if self._open_version is not None and len(packed := pages.pack(self._open_text + text)) <= limit:
             body = self._body(pages.Page(page=self.pages - 1, records=packed))
             body["metadata"]["resourceVersion"] = self._open_version
             self._open_version = await self._write("PUT", body)

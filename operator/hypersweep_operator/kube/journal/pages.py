@@ -1,7 +1,7 @@
-"""The journal's text as SweepJournal pages.
+"""The format of a SweepJournal page, and how pages are joined into the journal's text.
 
-`records` is gzip in base64. A page holds whole commits, but for a commit too large for one object, which is cut
-into `parts` pages and counts only once the last is there.
+`records` is gzip in base64. A page holds whole commits. The exception is a commit too large for one object: it is
+cut into `parts` pages, and counts only once the last of them is stored.
 """
 
 import base64
@@ -17,7 +17,7 @@ from hypersweep_operator.runtime.journal_format import UnreadableJournal
 FORMAT = 1
 _GZIP = 31
 _LONGEST_TEXT = 2**27
-_MEND = "Restore the journal from a backup, or start a new sweep."
+_FIX = "Restore the journal from a backup, or start a new sweep."
 
 
 class Page(BaseModel, frozen=True):
@@ -52,7 +52,7 @@ def from_spec(spec: Mapping[str, Any]) -> Page:
 
 
 class Reader:
-    """Turns pages into text, and remembers how far it came."""
+    """Turns pages into text, and remembers how far it has read."""
 
     def __init__(self) -> None:
         self.first = 0
@@ -70,9 +70,9 @@ class Reader:
         first, taken = self.first, self._taken
         for number in range(self.first, count):
             if (page := by_number.get(number)) is None:
-                raise UnreadableJournal(f"Page {number} of the journal is missing. {_MEND}")
+                raise UnreadableJournal(f"Page {number} of the journal is missing. {_FIX}")
             if page.part == 0:
-                pieces = []  # Whoever wrote those died before the last part.
+                pieces = []  # Any pieces so far are from a writer that died before its last part.
             elif page.part != len(pieces):
                 raise _damaged(number)
             pieces.append(page.records)
@@ -96,4 +96,4 @@ def _unpack(packed: str, number: int) -> str:
 
 
 def _damaged(number: object) -> UnreadableJournal:
-    return UnreadableJournal(f"Page {number} of the journal is damaged. {_MEND}")
+    return UnreadableJournal(f"Page {number} of the journal is damaged. {_FIX}")

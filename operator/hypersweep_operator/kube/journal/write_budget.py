@@ -1,12 +1,13 @@
-"""How sweeps share the journal's bytes a second.
+"""Sets how often agents may report, so that many sweeps together stay within the limit on journal writes.
 
-One sweep's reports share their commits, so it needs only so many however large it is. Each further sweep needs
-commits of its own. Asking agents for fewer, larger requests keeps verdicts from queueing behind curves.
+Reports to one sweep are batched into shared commits, so even a huge sweep needs a bounded number of commits a second.
+Each further sweep needs commits of its own. With many sweeps, agents are asked to send fewer, larger requests, so that
+a report that waits for a decision, as at a rung, does not queue behind reports that only extend a learning curve.
 """
 
 _INTERVAL = 1.0
 _LONGEST_INTERVAL = 15.0
-# The commits a second that reports which need no verdict may cause.
+# How many commits a second may go to reports that wait for no decision.
 _COMMITS_PER_SECOND = 32
 
 

@@ -25,7 +25,7 @@ AGENT = f"{_HOME}/hypersweep.zip"
 _NODE_LABEL = "kubernetes.io/hostname"
 _LOST_NODE_SECONDS = 120
 _READER_SECONDS = 6 * 3600
-# As process 1 it would ignore SIGTERM without a handler.
+# A program that only waits. It needs the handler because process 1 ignores SIGTERM by default.
 _IDLE = "import os, signal; signal.signal(signal.SIGTERM, lambda *_: os._exit(0)); signal.pause()"
 _KEPT_WITHOUT_TRAINING = ("name", "image", "imagePullPolicy", "securityContext", "env", "envFrom", "volumeMounts")
 
@@ -49,7 +49,7 @@ def agent_digest() -> str:
 
 
 def agent_config_map(sweep: SweepRef, authority: str) -> Json:
-    """Named after its content, so that an upgrade makes another and leaves running pods theirs."""
+    """Holds the agent. It is named after its content, so an upgrade makes a new one and running pods keep theirs."""
     agent = base64.b64encode(agent_zip()).decode()
     return {
         "apiVersion": "v1",
@@ -62,7 +62,7 @@ def agent_config_map(sweep: SweepRef, authority: str) -> Json:
 
 
 def interpreter(spec: SweepSpec) -> str:
-    """The trial's own Python, if its command names one: that has the drivers for its storage."""
+    """The Python that runs the agent: the trial's own, if its command names one, as that has the storage drivers."""
     return spec.command[0] if re.fullmatch(r"([\w./-]*/)?python(3[\d.]*)?", spec.command[0]) else "python3"
 
 
@@ -90,7 +90,7 @@ class PodBuilder:
         return self._finish(pod)
 
     def reader(self, suffix: str) -> Json:
-        """It idles beside the sweep's storage, for `read-storage` to be run in."""
+        """An idle pod with access to the sweep's storage, in which `read-storage` is then run."""
         pod, container = self._begin(suffix, "reader", 0)
         container["command"] = [interpreter(self.spec), "-S", "-c", _IDLE]
         pod["spec"]["activeDeadlineSeconds"] = _READER_SECONDS
@@ -155,7 +155,7 @@ class PodBuilder:
             owner.pop(field, None)
         container["env"] = []
         if node is not None:
-            # With nodeName it would pass the scheduler by, and fail where it should wait.
+            # nodeName would bypass the scheduler, and on a full node the pod would fail instead of waiting.
             term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
             required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
             pod["affinity"] = {"nodeAffinity": required}
@@ -200,7 +200,7 @@ def _claim_volume(pod: Json, claim: str) -> str:
 
 
 def _strip(pod: Json, container: Json) -> Json:
-    """Leave what decides where a pod may run, as whom, and with which credentials."""
+    """Strips the pod down to its scheduling rules, its user and its credentials, for pods that do not train."""
     kept = {field: container[field] for field in _KEPT_WITHOUT_TRAINING if field in container}
     mounted = {each["name"] for each in kept.get("volumeMounts", ())}
     pod["containers"] = [kept]
@@ -214,7 +214,7 @@ def _strip(pod: Json, container: Json) -> Json:
 
 
 def _list_config_map_variables(container: Json) -> None:
-    """An edit of a ConfigMap changes the experiment but not the sweep, so the agent compares the values from one."""
+    """Editing a ConfigMap changes the experiment but not the sweep, so the agent is told which variables to compare."""
     if given := [each["name"] for each in container["env"] if "configMapKeyRef" in (each.get("valueFrom") or {})]:
         _set(container, "HYPERSWEEP_COMPARED_VARIABLES", ",".join(given))
     sources = container.get("envFrom") or []
@@ -226,7 +226,7 @@ def _list_config_map_variables(container: Json) -> None:
 
 
 def _shorten_lost_node_tolerations(pod: Json) -> None:
-    """Kubernetes' own default is five minutes."""
+    """Has the pod evicted from a lost node sooner than Kubernetes' default of five minutes."""
     tolerations = pod.setdefault("tolerations", [])
     for key in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"):
         if not any((each.get("key") or key) == key and each.get("effect") != "NoSchedule" for each in tolerations):

@@ -1,4 +1,4 @@
-"""The requests that make, resize and remove one sweep's pods. Each may be repeated."""
+"""The API requests that create, resize and delete one sweep's pods. Each is safe to repeat."""
 
 import asyncio
 import contextlib
@@ -56,7 +56,10 @@ class PodMaker:
             self.hardening = max(self.hardening, Hardening.RESTRICTED)
 
     def learn_from(self, pending: Pending | None, hardening: Hardening, setup: FolderSetup) -> bool:
-        """Whether a pod that was made with `hardening` and `setup`, and met this, may start if it is made again."""
+        """Adjusts later pods to the reason why one did not start. Returns whether making it again may then help.
+
+        `hardening` and `setup` are the ones that the failed pod was made with.
+        """
         if pending_reasons.needs_folder_setup(pending, setup):
             self.folder_setup = max(self.folder_setup, FolderSetup(setup + 1))
             return True
@@ -69,7 +72,7 @@ class PodMaker:
         async with self._making_config_map:
             if self._config_map is None:
                 body = agent_config_map(self._sweep, self._authority)
-                # Pods run what it holds, so one that merely has the name is left alone.
+                # Pods run the code in it, so an existing ConfigMap that only has the same name is never used.
                 while not await self._ensure(body):
                     body["metadata"]["name"] = self._sweep.child(f"agent-{secrets.token_hex(5)}")
                 self._config_map = body["metadata"]["name"]
@@ -106,7 +109,7 @@ class PodCalls:
         return self._maker.learn_from(pod.pending, pod.hardening, pod.folder_setup)
 
     def use_template(self, template: str) -> None:
-        """Takes its digest. What the pods of another template needed is forgotten."""
+        """Takes the template's digest. A new template resets the hardening and folder set-up that pods get."""
         if self._template not in (None, template):
             self._maker.hardening, self._maker.folder_setup = Hardening.NONE, FolderSetup.NONE
         self._template = template

@@ -16,7 +16,7 @@ class Hardening(IntEnum):
     RESTRICTED = 1
     """After Pod Security refused the pod."""
     NON_ROOT_USER = 2
-    """After the kubelet found that the image's own user is root, or has no number."""
+    """After the kubelet found that the image's user is root, or has no numeric id."""
 
 
 def harden(pod: Json, level: Hardening) -> None:

@@ -15,7 +15,7 @@ _AGENT_LINE = "hypersweep: "
 
 
 def list_secrets_for_agent(pod: Json, container: Json) -> None:
-    """`pod` is a pod's spec, before the agent's own volumes are added."""
+    """Adds the variables that tell the agent what to mask. `pod` is a pod's spec, without the agent's volumes yet."""
     variables = container.setdefault("env", [])
     variables += [
         {"name": f"{_PREFIX}{number}", "valueFrom": each["valueFrom"]}

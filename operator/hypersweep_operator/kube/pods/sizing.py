@@ -1,4 +1,4 @@
-"""A container's requests and limits at a size."""
+"""Computes a container's requests and limits for a worker of a given size, such as 4 GPUs."""
 
 import math
 from decimal import Decimal
@@ -14,7 +14,7 @@ _parse: Any = parse_quantity
 
 
 def resources_at(spec: SweepSpec, size: int) -> Json:
-    """The template's are for one unit. Size 0 gives those of a pod that does not train."""
+    """Scales the template's resources, which are for one GPU or core. Size 0 is a pod that does not train."""
     given, pool = spec.container.get("resources", {}), spec.resources.name
     requests, limits = dict(given.get("requests", {})), dict(given.get("limits", {}))
     if size == 0:

@@ -2,7 +2,7 @@
 
 Pods mount only that folder, as a subPath. The kubelet creates it for root, with the mode of the volume's top folder.
 That is enough for a root trial, a volume that anyone may write, or a template with `fsGroup`. Otherwise the agent
-exits at once, and the pod is made again with an init container that mends the folder.
+exits at once, and the pod is made again with an init container that makes the folder writable.
 """
 
 from enum import IntEnum
@@ -14,7 +14,7 @@ CONTAINER = "hypersweep-folder"
 
 
 class FolderSetup(IntEnum):
-    """In the order in which they are tried."""
+    """The ways to make the folder writable, in the order in which they are tried."""
 
     NONE = 0
     AS_USER = 1
@@ -53,7 +53,7 @@ def folder_mount(volume: str, folder: str) -> Json:
 
 
 def setup_container(setup: FolderSetup, trainer: Json, python: str, volume: str, folder: str) -> Json:
-    """It has the trainer's image, which is on the node already, but runs no code of the user's and gets no Secret."""
+    """The init container. It uses the trainer's image, already on the node, but gets no user code and no Secret."""
     copied = ("image", "imagePullPolicy", "securityContext")
     container: Json = {field: trainer[field] for field in copied if field in trainer}
     mount = folder_mount(volume, folder)
