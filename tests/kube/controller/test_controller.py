@@ -8,7 +8,7 @@ from aiohttp import web
 from prometheus_client import generate_latest
 
 from hypersweep_operator.api.backoff import Backoff
-from hypersweep_operator.core.engine import lifecycle
+from hypersweep_operator.core.engine import clean_up
 from hypersweep_operator.core.model import observations
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.auth.tokens import Caller
@@ -28,7 +28,7 @@ EXITED = {"terminated": {"exitCode": 0, "startedAt": "2030-01-01T00:00:00Z"}}
 def no_waiting(monkeypatch):
     monkeypatch.setattr(publisher, "_INTERVAL", 0)
     monkeypatch.setattr(backend, "_RETRY", Backoff(0.01, 0.01))
-    monkeypatch.setattr(lifecycle, "_CLEAN_UP_BACKOFF", Backoff(0.01, 0.01))
+    monkeypatch.setattr(clean_up, "_BACKOFF", Backoff(0.01, 0.01))
 
 
 def in_a_loop(test):

@@ -75,7 +75,7 @@ def _condition_facts(state: SweepState, pending: Why | None, refused_edit: str |
         yield "TrialFailure", True, state.last_failure
     if state.sampler_failure is not None:
         yield "SamplerFailed", True, state.sampler_failure
-    if state.finished and not state.pruned and state.failed_clean_ups:
+    if state.finished and not state.cleaned_up and state.failed_clean_ups:
         yield "CleanUpFailed", True, state.failed_clean_ups[-1].why
     if state.warnings:
         text = "\n".join(f"{reason}: {message}" for reason, message in state.warnings.items())
