@@ -122,7 +122,7 @@ class Searcher(Protocol):
 
 
 class Ours:
-    """Told exactly what HpBandSter is: one result for each rung that a trial is evaluated at."""
+    """Our BOHB, given exactly what HpBandSter is: one result for each rung that a trial is evaluated at."""
 
     def __init__(self, task: Task, algorithm: str, seed: int) -> None:
         self._spec = make_spec(task.parameters, algorithm, seed)
@@ -147,7 +147,7 @@ def truncated_normal(low: float, high: float, loc: float, scale: float) -> float
 
 
 class HpBandSter:
-    """Its own model class with its own defaults, driven without its name server."""
+    """HpBandSter's own model class with its own defaults, driven without its name server."""
 
     def __init__(self, task: Task, seed: int) -> None:
         config_space = import_module("ConfigSpace")

@@ -1,1 +1,1 @@
-"""The parts of overhead.py, which measures how long GPUs wait."""
+"""The overhead benchmark: how long GPUs wait while trials start, report and resize."""

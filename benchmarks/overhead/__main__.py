@@ -22,7 +22,7 @@ def _compare(what: str, ours: Sequence[float], theirs: Sequence[float]) -> None:
 
 
 def beside_ray(python: str, repeats: int) -> None:
-    # In turns, so that both sides meet the same noise.
+    # The two sides alternate, so that both meet the same noise.
     rounds = [
         (
             local.ours("idle", trials=400, steps=1),

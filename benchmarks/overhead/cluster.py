@@ -35,7 +35,7 @@ def measure(namespace: str, claim: str, image: str, repeats: int) -> dict[str, f
     script = {"metadata": {"name": bench.name}, "data": {"elastic.py": (SCRIPTS / "elastic.py").read_text()}}
     bench.core.create_namespaced_config_map(namespace, script)
     try:
-        # In turns, so that both sides meet the same noise.
+        # The two sides alternate, so that both meet the same noise.
         bare, resized = zip(*[(bench.bare_start(), bench.resize_gap()) for _ in range(repeats)], strict=True)
         between = [gap for _ in range(repeats) for gap in bench.gaps_between_trials()]
         pauses = [bench.pause_in_cpu_resize() for _ in range(repeats)]

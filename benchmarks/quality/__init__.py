@@ -1,1 +1,1 @@
-"""The parts of the quality benchmark."""
+"""The quality benchmark: how good the best model is at a deadline."""

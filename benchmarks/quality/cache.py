@@ -12,7 +12,7 @@ from benchmarks.quality.protocol import Case
 
 
 def source_fingerprint() -> str:
-    """Changes with any code that a result depends on."""
+    """A digest that changes whenever any code that a result depends on does."""
     package = Path(hypersweep_operator.__file__).parent
     files = [*package.glob("core/**/*.py"), *package.glob("sim/*.py")]
     return _digest([*sorted(files), *(Path(__file__).with_name(name) for name in ("protocol.py", "outsiders.py"))])

@@ -73,7 +73,7 @@ class _Optuna(Scheduler):
 
 
 class _SyneTune(Scheduler):
-    """Its ASHACQR, with the defaults."""
+    """Syne Tune's ASHACQR, with its defaults."""
 
     def __init__(self, spec: SweepSpec) -> None:
         self._spaces = import_module("syne_tune.config_space")

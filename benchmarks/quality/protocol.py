@@ -45,7 +45,7 @@ def _contender(policy: str) -> Contender:
 
 
 def sweep_of(case: Case, longest: float) -> Case:
-    """The sweep that answers a case.
+    """The sweep to simulate for a case. Several cases can share one.
 
     Scaling means nothing to trials of one GPU, and a policy that never looks at the deadline does the same in the
     first part of a long sweep as in a short one.

@@ -1,1 +1,1 @@
-"""The parts of scale.py: a control plane, stand-ins for nodes and trials, and what is measured of the operator."""
+"""The scale benchmark: the real operator and control plane, under load from stand-ins for nodes and trials."""

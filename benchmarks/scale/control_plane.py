@@ -40,7 +40,7 @@ class ControlPlane:
         self.folder, self.session, self.processes = folder, session, processes
 
     async def call(self, method: str, path: str, body: Json | None = None) -> Json:
-        """As the administrator. Raises aiohttp.ClientResponseError."""
+        """Calls the API server as its administrator. Raises aiohttp.ClientResponseError."""
         media = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
         async with self.session.request(method, path, json=body, headers={"Content-Type": media}) as response:
             reply: Json = await response.json()

@@ -79,7 +79,10 @@ class Run:
         }
 
     def _operator(self) -> contextlib.AbstractContextManager[psutil.Popen]:
-        """It ends by SIGKILL. The next has the same pod's name, as a restarted container does."""
+        """Runs the operator, and ends it with SIGKILL.
+
+        The next one has the same pod name, like a restarted container.
+        """
         command = [*_OPERATOR, "--pod-name=operator"]
         return running(command, self._plane.folder, "operator", KUBECONFIG="operator.kubeconfig")
 
@@ -116,7 +119,7 @@ class Run:
         )
 
     def _steady_figures(self, samples: list[Sample]) -> dict[str, float]:
-        """From a little after the pool is full until the kill."""
+        """The figures from a little after the pool is full until the operator is killed."""
         full_at = next(each.at for each in samples if each.trials >= self._scenario.pool * self._scenario.sweeps)
         steady = [each for each in samples if each.at >= full_at + _SETTLING_SECONDS]
         if len(steady) < 2:

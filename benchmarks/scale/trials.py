@@ -18,7 +18,7 @@ _SCALING = 0.8
 @dataclass(slots=True)
 class Tally:
     reports: int = 0
-    """Those that the operator has acknowledged."""
+    """The reports that the operator has acknowledged."""
     begun: set[tuple[str, int]] = field(default_factory=set)
     """The sweep and the number of each trial that has run."""
     highest_trial: int = -1

@@ -149,7 +149,7 @@ class World:
             self.after(faults.lateness and self.random.expovariate(1 / faults.lateness), action, *arguments)
 
     def observe(self, observation, still=lambda: True):
-        """A backend looks again at what it missed."""
+        """Delivers what a backend has seen. If that is lost, the backend sees it again later."""
 
         def arrive():
             if still() and not self.tell(observation):

@@ -1,1 +1,1 @@
-"""Every decision about a sweep. No I/O, no clock, no global random state."""
+"""Makes every decision about a sweep. It does no I/O, reads no clock and uses no global random state."""

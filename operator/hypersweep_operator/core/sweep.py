@@ -1,4 +1,4 @@
-"""The core's entry point: observations in, records out."""
+"""The core's entry point: it takes observations, and returns the records that follow from them."""
 
 from collections.abc import Iterable
 
@@ -31,12 +31,16 @@ _MOST_PASSES = 8
 
 
 class Sweep:
-    """A state and its policies. The driver must commit the records of `decide` before it acts on the state."""
+    """A sweep's state and its policies.
+
+    The driver (the operator, a local run or the simulator) must commit the records that `decide` returns before it acts
+    on the state.
+    """
 
     def __init__(self, state: SweepState, policies: Policies | None = None) -> None:
         self.state = state
         self.policies = policies or policies_for(state.spec)
-        # So that a question costs a copy of this list, not of every curve.
+        # Cached, so that a suggestion request copies only the curves that have changed since the last one.
         self._histories: dict[int, TrialHistory] = {}
         self._stale = set(range(len(state.trials)))
 
@@ -63,11 +67,12 @@ class Sweep:
         return cls(replay([*past, *new]), policies), new
 
     def decide(self, seen: Iterable[Observation], now: float) -> list[Record]:
-        """Take what was seen, which may be nothing but the time, and apply all that follows from it."""
+        """Applies the observations and every rule that follows. With none, it only acts on the passing of time."""
         context = DecisionContext(self.state, self.policies, max(now, self.state.updated_at))
         for observation in seen:
             _observe(context, observation)
-        # One rule can open the way for another that ran before it, and no alarm would ring for that.
+        # One rule can enable another that has already run. Nothing else would trigger another pass, so repeat until no
+        # rule fires.
         for _ in range(_MOST_PASSES):
             before = len(context.records)
             _advance(context)
@@ -102,7 +107,7 @@ class Sweep:
         return desired.attempt_orders(self.state, self.policies.scheduler, worker)
 
     def next_alarm(self, now: float) -> float | None:
-        """The next time at which `decide` may act with nothing seen."""
+        """The next time at which `decide` must be called even if nothing has been observed, such as a deadline."""
         state = self.state
         times: list[float | None] = [*clean_up.alarms(state)]
         if not state.ending:
@@ -123,7 +128,7 @@ class Sweep:
 
 
 def as_resolved(state: SweepState, spec: SweepSpec) -> SweepSpec:
-    """An edited spec, with what it leaves open filled in as the sweep has it."""
+    """An edited spec, with unset fields such as the seed filled in from the running sweep."""
     return resolve(spec, seed=state.spec.search.seed or 0, reuse=bool(state.spec.workers.reuse))
 
 

@@ -1,4 +1,4 @@
-"""What a new sweep takes from an earlier one."""
+"""Chooses the trials that a new sweep takes from an earlier one, for search.warmStart."""
 
 from hypersweep_operator.api.base import ManifestError
 from hypersweep_operator.api.spec import SweepSpec
@@ -20,7 +20,8 @@ def earlier_trials(name: str, earlier: SweepState, spec: SweepSpec) -> list[Earl
     scored = sorted(
         (each for each in earlier.counted_trials if each.score is not None), key=lambda each: -(each.score or 0)
     )
-    # The best half of the places go to the best trials, and the rest show what failed, spread evenly.
+    # Half of the limit goes to the best trials. The other half is spread evenly over the rest, so that the sampler also
+    # learns what works badly.
     best, rest = scored[: _MOST_TRIALS // 2], scored[_MOST_TRIALS // 2 :]
     taken = []
     for trial in sorted(best + rest[:: 1 + len(rest) // (_MOST_TRIALS // 2 + 1)], key=lambda each: each.id):

@@ -1,1 +1,1 @@
-"""What drives the core in real time, on a cluster and on one machine alike."""
+"""Runs the core in real time. The operator and local runs share this code."""

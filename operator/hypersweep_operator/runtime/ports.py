@@ -1,4 +1,4 @@
-"""What a driver gives the runner: somewhere to keep records, and something that runs workers."""
+"""The two interfaces that a runner needs: a journal that stores records, and a backend that runs workers."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -18,7 +18,7 @@ class Journal(Protocol):
 
 class Backend(Protocol):
     def want(self, spec: SweepSpec, changed: Mapping[int, WantedWorker | None]) -> None:
-        """Note the workers that changed, and return at once. None: it is off the books.
+        """Note the workers that changed, and return at once. None means that the sweep no longer has that worker.
 
         The first call names every worker. What becomes of them is told to `Runner.observe`.
         """

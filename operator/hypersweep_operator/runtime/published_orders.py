@@ -1,4 +1,4 @@
-"""The orders that have been committed, as agents are sent them."""
+"""Holds each worker's committed orders, and renders them as the JSON that its agent receives."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ _DELETED_AT_ONCE = 200
 
 
 class WorkerUnknown(Exception):
-    """The worker is not on the sweep's books."""
+    """The sweep has no such worker, or no longer has it."""
 
 
 @dataclass(slots=True)
@@ -30,14 +30,14 @@ class _WorkerOrders:
 
 
 class PublishedOrders:
-    """The sweep's state runs ahead of its journal during a write. This never does."""
+    """Agents read from here because the sweep's state is ahead of the journal during a write, and this never is."""
 
     def __init__(self, report_interval: float) -> None:
         self.report_interval, self.busy = report_interval, False
         self._by_worker: dict[int, _WorkerOrders] = {}
         self._settings: dict[str, Any] = {}
         self._bar: float | None = None
-        # What is lost from here, by a restart say, is left to the sweep's last pruning.
+        # Checkpoints for agents to delete. Any that are lost from here, by a restart say, go in the final clean-up.
         self._unwanted: deque[str] = deque(maxlen=10_000)
 
     def publish(self, sweep: Sweep, commit: list[records.Record], workers: set[int]) -> None:

@@ -76,7 +76,7 @@ class Runner:
         self.observe(SpecSeen(spec))
 
     def pace(self, report_interval: float, *, busy: bool) -> None:
-        """How long agents may hold what is not urgent. Each learns of it with its next orders."""
+        """Sets how long agents may hold back reports that are not urgent. Each learns of it with its next orders."""
         self._published.report_interval, self._published.busy = report_interval, busy
 
     def observe(self, *seen: Observation) -> None:
@@ -84,7 +84,7 @@ class Runner:
         self._wake.set()
 
     async def submit(self, seen: Iterable[Observation]) -> None:
-        """Return once all that follows from these is in the journal."""
+        """Returns once the records that follow from these observations are in the journal."""
         if self._closed:
             raise RunnerClosed
         committed = asyncio.get_running_loop().create_future()
@@ -110,7 +110,10 @@ class Runner:
             return view(self._sweep.state)
 
     async def run(self, backend: Backend) -> None:
-        """Until cancelled, or the journal or the sampling raises. A finished sweep stays: an edit may reopen it."""
+        """Runs until it is cancelled, or the journal or the sampling task raises.
+
+        It keeps running after the sweep has finished, since an edit may reopen that.
+        """
         sampling = asyncio.create_task(self._sample())
         sampling.add_done_callback(lambda _: self._wake.set())
         try:
@@ -135,7 +138,7 @@ class Runner:
                     sender.set_exception(RunnerClosed())
 
     async def _decide_and_commit(self, backend: Backend) -> None:
-        """One commit for all that arrived during the last."""
+        """Handles all observations that arrived during the previous write, and commits the result in one write."""
         sweep, state = self._sweep, self._sweep.state
         seen, self._inbox = self._inbox, []
         answered = len(self._senders)

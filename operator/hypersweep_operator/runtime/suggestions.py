@@ -1,4 +1,4 @@
-"""Asking the sampler, which may be slow, without holding the sweep up."""
+"""Asks the sampler for trials' parameters, and falls back to a random draw if it raises."""
 
 import logging
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""The core's third driver: a cluster that always has room, on a clock that jumps to the next event."""
+"""Runs a sweep on a simulated cluster that always has free nodes, with a clock that jumps to the next event."""
 
 import math
 from collections.abc import Callable
@@ -141,7 +141,7 @@ class _Cluster:
                 self._released.remove(worker)
                 seen.append(observations.WorkerVanished(worker))
         if state.unsampled and not state.ending:
-            # One at a time, so that each question knows the answer before it.
+            # One at a time, so that each suggestion takes the one before it into account.
             trial = next(iter(state.unsampled))
             params = self._sampler(self._sweep.suggestion_request(trial, now))
             self._curves[trial] = self._workload(params)

@@ -37,7 +37,10 @@ def costs(state: SweepState) -> Costs:
 
 
 def workload(state: SweepState) -> Workload:
-    """A trial trains as the nearest real one not yet used. Past that one's end, it gains what the longest gained."""
+    """Gives each simulated trial the curve of the nearest real trial not yet used.
+
+    Past the end of that curve, it gains what the longest real trial gained over the same steps.
+    """
     trials, space, last = _reported(state), space_of(state.spec), last_step(state)
     points, used = space.encode([trial.params or {} for trial in trials]), np.zeros(len(trials))
     longest = max(trials, key=lambda trial: (trial.scores[-1] != DIVERGED, trial.step))
@@ -70,7 +73,7 @@ def _score(trial: Trial, step: int) -> float:
 
 
 def _overhead_factor(state: SweepState, attempts: Iterable[Attempt]) -> float:
-    """The time between reports over the training time that they state. The rest is saves and waits for verdicts."""
+    """The time between reports, divided by the training time that they state. The rest is saving and waiting."""
     passed = trained = 0.0
     for attempt in attempts:
         pace = state.trials[attempt.trial].paces.get(attempt.size)

@@ -48,7 +48,10 @@ class Table:
         return int(self.values.shape[1])
 
     def workload(self, step_seconds: float) -> Workload:
-        """A trial trains as the nearest row not yet used. Two different choices are a distance of 1 apart."""
+        """Gives each trial the curve of the nearest row not yet used.
+
+        Two different choices are a distance of 1 apart.
+        """
         used = np.zeros(len(self.points))
         columns = np.ascontiguousarray(self.points.T)
 

@@ -1,7 +1,7 @@
-"""Which trials have a claim on the pool, and how large.
+"""Decides which trials get a reservation on the pool, and of what size.
 
-Claims are made as soon as another trial is told to leave, so that the sampler works while its pod goes.
-`placement` turns them into workers once the resources are really free.
+A reservation is made as soon as another trial is told to leave, so that the sampler works while that trial's pod shuts
+down. `placement` turns reservations into workers once the resources are really free.
 """
 
 import math
@@ -91,7 +91,7 @@ def allocate(context: DecisionContext) -> None:
 
 
 def fit_into_pool(context: DecisionContext) -> None:
-    """After the user lowers the pool or perTrial.max: shrink grown trials, then put the worst aside."""
+    """After the user lowers the pool or perTrial.max: shrinks grown trials, then preempts the worst ones."""
     state = context.state
     resources = state.spec.resources
     excess = state.reserved() - resources.total
@@ -128,7 +128,7 @@ def _preempt(context: DecisionContext, worst_first: list[Trial], why: Why) -> No
 
 
 def _units_held(state: SweepState, attempts: Iterable[Attempt]) -> float:
-    """What the attempts hold once they have their trials' sizes. A GPU with one packed trial on it is still held."""
+    """How many units the attempts hold at their trials' sizes. A GPU with one packed trial on it counts in full."""
     sized = [(state.trials[attempt.trial].size, attempt.workers[0]) for attempt in attempts]
     return sum(size for size, _ in sized if size >= 1) + len({worker for size, worker in sized if size < 1})
 

@@ -29,7 +29,8 @@ def take_event(context: DecisionContext, event: observations.AttemptEvent) -> No
             if event.why.reason not in known and len(known) < _MOST_WARNINGS:
                 context.emit(records.AttemptWarned(context.now, attempt.trial, attempt.id, event.why))
         case observations.NotSaved():
-            # Each failure counts until a save has worked. After that, one warning an attempt is enough.
+            # Until a save has worked, every failure counts towards halting the sweep. After that, one warning for each
+            # attempt is enough.
             counts = not context.state.has_checkpoints and event.why not in attempt.warnings and not context.state.halt
             if counts or all(warning.reason != event.why.reason for warning in attempt.warnings):
                 context.emit(records.SaveFailed(context.now, attempt.trial, attempt.id, event.why))
@@ -41,7 +42,7 @@ def take_event(context: DecisionContext, event: observations.AttemptEvent) -> No
 
 
 def _take_start(context: DecisionContext, attempt: Attempt, event: observations.Started) -> None:
-    """A script says this again if it finds that it cannot do what it first said."""
+    """A script sends `started` a second time if it finds that it cannot pause or resize after all."""
     trial = context.state.trials[attempt.trial]
     can = (event.can_pause and context.state.storage is not None, event.can_resize)
     if not attempt.started or can != (trial.can_pause, trial.can_resize):
@@ -61,7 +62,7 @@ def _take_end(context: DecisionContext, attempt: Attempt, event: observations.En
         )
     if leads and event.cut_short and not event.output:
         _note_missing_model(context, attempt)
-    # Only the first member knows how the attempt ended, but any member can break it.
+    # Only the first worker of a multi-node attempt knows how it ended, but a crash in any worker ends it.
     if leads or event.cause in ("crashed", "outOfMemory"):
         output, unread = leads and event.output, event.unread if leads else None
         end_attempt(

@@ -1,4 +1,4 @@
-"""What an allocator is asked. It proposes sizes; the core keeps them allowed and within the pool."""
+"""The interface of an allocator, which proposes trials' sizes. The engine keeps them allowed and within the pool."""
 
 from collections.abc import Set
 from dataclasses import dataclass
@@ -21,19 +21,19 @@ class Resize:
 
 @dataclass(frozen=True)
 class Capacity:
-    """The pool at one moment."""
+    """What an allocator decides from: the free part of the pool, and the trials that could use it."""
 
     state: SweepState
     scheduler: Scheduler
     now: float
     free: float
-    """What no running trial has claimed."""
+    """The part of the pool that no running trial has reserved."""
     reporters: Set[int]
     """The trials that have just reported a step."""
 
     @cached_property
     def waiting(self) -> list[Work]:
-        """What the scheduler would start, given room."""
+        """The trials that the scheduler would start or resume if enough of the pool were free."""
         return list(islice(self.scheduler.work(self.state, self.now), 4 * self.state.spec.resources.total))
 
     @cached_property
@@ -69,7 +69,7 @@ class Allocator:
     """On its own this is policy `none`: every trial keeps the smallest size."""
 
     def start_size(self, capacity: Capacity, work: Work) -> float | None:
-        """The size at which to start or resume a trial; None keeps the room for running trials.
+        """The size at which to start or resume a trial. None makes it wait, so that running trials can grow.
 
         `capacity.waiting` still includes `work`.
         """

@@ -1,4 +1,4 @@
-"""What agents say about their attempts, and what an attempt's end means for its trial."""
+"""Ends an attempt, and decides what that means for its trial: it completes, is retried or fails."""
 
 from hypersweep_operator.core.engine import reports, rung_verdicts
 from hypersweep_operator.core.engine.context import DecisionContext
@@ -25,7 +25,8 @@ def end_attempt(
     fold = trial.folds[attempt.fold]
     workers = [state.workers[worker] for worker in attempt.workers]
     disrupted = any(worker.released for worker in workers)
-    # A group leaves as one when any member is sent SIGTERM, and the first member's word may arrive first.
+    # When one worker of a multi-node attempt gets SIGTERM, all of them leave. The first worker's event may arrive
+    # before we hear of the eviction.
     if (cause == "crashed" and disrupted) or (cause == "left" and (disrupted or len(workers) > 1)):
         cause = "interrupted"
     elif cause == "left" and attempt.order == "run":
@@ -60,7 +61,11 @@ def end_attempt(
 
 
 def _failure(context: DecisionContext, attempt: Attempt) -> Why | None:
-    """The same parameters would run out of memory, or omit the metric, again; a crash may pass."""
+    """Why the trial fails, if it does.
+
+    A crash is retried, since it may not happen again. Running out of memory or omitting the metric is not, since the
+    same parameters would do so again.
+    """
     if attempt.cause == "outOfMemory":
         return Why("OutOfMemory", f"It ran out of memory. {attempt.message}".strip())
     if context.state.trials[attempt.trial].folds[attempt.fold].interruptions >= _MOST_INTERRUPTIONS:

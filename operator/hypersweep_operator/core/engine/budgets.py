@@ -10,7 +10,7 @@ _SHUTDOWN_SECONDS = 30.0
 
 
 def finishing_winner(state: SweepState) -> Trial | None:
-    """The trial that has reached the target, while its script may still have to save. The sweep ends after it."""
+    """The trial that has reached the target but may still have to save its model. The sweep waits for it."""
     leader = state.leader
     if leader is None or not _meets_target(state, leader.score):
         return None

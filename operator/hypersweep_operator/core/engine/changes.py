@@ -1,4 +1,7 @@
-"""Edits of the spec, and changes of the code. Results from before and after one are mixed only if the user says so."""
+"""Handles edits of the spec and changes of the code.
+
+Results from before and after a change are ranked together only if the user sets spec.earlierResults to keep.
+"""
 
 from collections.abc import Iterable
 
@@ -19,7 +22,7 @@ _ADVICE = (
 
 
 def refusal(state: SweepState, spec: SweepSpec) -> str | None:
-    """Why a resolved spec cannot be taken yet."""
+    """The message for the user, if this edit cannot be accepted until spec.earlierResults is set."""
     changed = experiment_changes(state.spec, spec)
     is_void = state.halt is not None and state.halt.voids_results
     if not changed or spec.earlier_results is not None or not state.has_results or is_void:

@@ -1,4 +1,7 @@
-"""Which checkpoints are worth their space: those that a trial may resume from, and those of the best few."""
+"""Decides which checkpoints to delete, and runs the final clean-up when a sweep ends.
+
+A checkpoint is kept if a trial may resume from it, or if it holds the model of one of the best few trials.
+"""
 
 from itertools import islice
 
@@ -35,7 +38,10 @@ def drop_unwanted_checkpoints(context: DecisionContext) -> None:
 
 
 def best_trials(state: SweepState) -> set[int]:
-    """Those that keep a model after they end: the leaders, and the ones that win if the leaders fail or lack one."""
+    """The trials whose models are kept after they end.
+
+    These are the leaders, and the trials that would win if the leaders failed or had no saved model.
+    """
     best = {standing[2] for standing in state.leaderboard[: state.spec.storage.keep_best]}
     if result := winner(state):
         best.add(result.trial.id)

@@ -1,4 +1,4 @@
-"""One call of `decide`."""
+"""What the rules share during one call of `Sweep.decide`: the state, the time, and the records emitted so far."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,7 @@
-"""What should exist now: the workers, and the orders of each. A repeat or a loss of either does no harm."""
+"""Derives from the state which workers should exist, and what the orders of each are.
+
+These describe a wanted state and are not commands, so one that is repeated or lost does no harm.
+"""
 
 import math
 import zlib
@@ -20,7 +23,7 @@ _SILENCE_GAPS = 10
 
 @dataclass(frozen=True, slots=True)
 class WantedWorker:
-    """A worker that is on the books. Its backend must report `WorkerVanished` in the end, even if it never began."""
+    """A worker in the sweep's state. Its backend must report `WorkerVanished` in the end, even if it never started."""
 
     id: int
     role: records.Role
@@ -68,7 +71,7 @@ def attempt_orders(state: SweepState, scheduler: Scheduler, worker: int) -> tupl
 
 
 def workers_affected(state: SweepState, new: list[records.Record]) -> set[int]:
-    """The workers whose orders or whose place on the books these records may have changed."""
+    """The workers that these records may have added, removed, changed or given new orders."""
     affected: set[int] = set()
     for record in new:
         if isinstance(record, records.WorkerRecord):

@@ -15,7 +15,7 @@ from hypersweep_operator.core.model.trial import Trial
 _SHORTEST_RUN = 5
 _SHORTEST_LATE_RUN = 8
 _LONG_RUN = 20
-# The accepted chance, shared between all the trials so far, of a late run that is only bad luck.
+# The accepted chance of ending a healthy sweep because of bad luck. It is divided between the trials so far.
 _FALSE_ALARM = 0.01
 
 
@@ -50,7 +50,10 @@ def too_many(state: SweepState) -> Why | None:
 
 
 def run_of_failures(context: DecisionContext) -> Why | None:
-    """A run goes by the trials' numbers and not by time, since trials that crash end sooner than those that work."""
+    """Why the sweep should end, if too many trials in a row have failed.
+
+    "In a row" goes by trial number and not by time, since trials that crash end sooner than those that work.
+    """
     state = context.state
     if state.spec.failures.max_trials is not None:
         return None
@@ -111,7 +114,7 @@ def _is_unlikely(state: SweepState, run: Sequence[Trial]) -> bool:
 
 
 def _parameters_explain(state: SweepState, run: Sequence[Trial]) -> bool:
-    """Whether the run may be one bad corner of the space, such as the first batch size of several."""
+    """Whether the failures may come from one bad part of the space, such as a batch size that is too large."""
     if all(trial.attempts[-1].cause == "outOfMemory" for trial in run):
         return state.tries_everything or len(run) < _LONG_RUN
     if state.leader is None and len(run) >= _LONG_RUN:

@@ -1,6 +1,7 @@
-"""Signs, across trials, that a sweep tests nothing or will leave no model. Each halts it with the cause and the mend.
+"""Halts a sweep whose trials show that it tests nothing or will leave no model, and says how to fix it.
 
-An honest sweep can show the same signs for a while, so a running sweep needs more evidence than one that has ended.
+A healthy sweep can show the same signs for a while, so it takes more trials to halt a running sweep than to fail one
+that has ended.
 """
 
 from collections.abc import Hashable, Sequence
@@ -18,7 +19,7 @@ _TRIALS_WITHOUT_A_READ = 10
 _EQUAL_AT_THE_END = 3
 _EQUAL_CURVES = 5
 _EQUAL_SCORES = 20
-# A check goes through every trial, so past this many attempts only one end in this many prompts it.
+# A check reads every trial. So after this many attempts, it runs only once for every so many attempts that end.
 _CHECK_EVERY = 64
 
 
@@ -77,7 +78,8 @@ def _are_no_coincidence(state: SweepState, trials: Sequence[Trial]) -> bool:
         return False
     if sum(len(set(trial.scores)) >= 3 for trial in trials) >= _EQUAL_CURVES:
         return True
-    # Flat curves may be a plateau, such as guessing or a perfect score, which an ordered search crosses slowly.
+    # Equal flat curves may be a real plateau, such as chance accuracy or a perfect score, and a grid can take many
+    # trials to leave one.
     return len(trials) >= _EQUAL_SCORES and state.outcomes["completed"] > 0 and not state.tries_everything
 
 

@@ -1,4 +1,4 @@
-"""A small sweep may run out of trials before any has earned the top rung. It must still train one to the end."""
+"""Makes sure that one trial trains to the end, even in a sweep too small for any to be promoted to the top rung."""
 
 from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.engine.scheduler import Resume, Verdict
@@ -12,7 +12,7 @@ _Place = tuple[int, Entry]
 
 
 def resume(state: SweepState) -> Resume | None:
-    """For when the scheduler has no work."""
+    """The best paused trial, if nothing runs and no trial has completed. Used when the scheduler has no work."""
     if state.active or _has_finisher(state) or (place := _best_paused(state)) is None:
         return None
     return Resume(state.trials[place[1][1]], _explain(state, place))

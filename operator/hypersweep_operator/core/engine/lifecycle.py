@@ -1,4 +1,4 @@
-"""When a sweep is suspended, ends, and begins again."""
+"""Suspends a sweep, ends it, and reopens it after an edit."""
 
 from hypersweep_operator.core.engine import clean_up, failures, halts
 from hypersweep_operator.core.engine.budgets import budget_spent
@@ -38,7 +38,7 @@ def _budget_allows_more(state: SweepState) -> bool:
 
 
 def vacate(context: DecisionContext, *, but: Trial | None = None) -> None:
-    """Ask every attempt to leave. Its trial keeps its claim, and resumes if the sweep does."""
+    """Asks every attempt to leave. Its trial keeps its reservation, and resumes if the sweep does."""
     state = context.state
     if but is not None:
         why = Why(Reason.SWEEP_ENDED, f"Trial {but.id} reached the target.")
@@ -49,7 +49,7 @@ def vacate(context: DecisionContext, *, but: Trial | None = None) -> None:
             order: records.Order = "pause" if state.trials[attempt.trial].can_pause else "stop"
             context.emit(records.AttemptOrdered(context.now, attempt.trial, attempt.id, order, why))
     for worker in list(state.workers.values()):
-        # A budget cannot wait for a step to end, so the end of a sweep relies on the grace period.
+        # When a budget is spent we cannot wait for a step to end, so trials save within their pods' grace period.
         if worker.role == "placeholder" or (state.ending and worker.role == "trial"):
             context.release(worker)
 

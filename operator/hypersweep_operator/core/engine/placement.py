@@ -1,4 +1,4 @@
-"""Giving workers to the trials that have a claim, and letting go of the rest."""
+"""Gives workers to the trials that have a reservation, and releases workers that are no longer needed."""
 
 from collections.abc import Iterable
 
@@ -37,7 +37,8 @@ def place(context: DecisionContext, trials: Iterable[Trial]) -> None:
     for trial, fold in waiting:
         shared = _existing_worker(state, not_full, fold.size)
         if fold.attempt is not None:
-            # Under a quota its own worker may never come, while newer trials took every one that fell free.
+            # Move the attempt to a worker that is already running. Under a quota its own may never start, while newer
+            # trials would take every worker that becomes free.
             if shared is None or shared.placed_at is None:
                 continue
             not_full.append(state.workers[fold.attempt.workers[0]])
@@ -56,7 +57,7 @@ def restart_due(fold: Fold) -> float:
 
 
 def _waits(state: SweepState, fold: Fold) -> bool:
-    """It has no worker, or one that is not on a node yet."""
+    """Whether the fold has no worker, or one that is not on a node yet."""
     if (attempt := fold.attempt) is not None:
         return attempt.placed_at is None and len(attempt.workers) == 1
     # Any member can end a group's attempt, so the others may still be training until they are gone.
@@ -64,7 +65,7 @@ def _waits(state: SweepState, fold: Fold) -> bool:
 
 
 def _was_preempted(trial: Trial) -> bool:
-    """It must not take the room back from the better trials that it left it to."""
+    """Whether it left because the pool was lowered. It is placed last, so that better trials keep their GPUs."""
     why = trial.attempts[-1].ordered_why if trial.attempts else None
     return why is not None and why.reason == Reason.POOL_LOWERED
 
@@ -90,7 +91,10 @@ def _new_workers(context: DecisionContext, trial: Trial, fold: Fold) -> tuple[in
 
 
 def _backs_off(context: DecisionContext, trial: Trial) -> bool:
-    """Where room is short, groups gather one at a time: two could each hold the part that the other lacks."""
+    """Whether a multi-node attempt must wait after a failed placement.
+
+    In a full cluster they are placed one at a time, since two could each hold the nodes that the other lacks.
+    """
     state = context.state
     if not trial.attempts or trial.attempts[-1].cause != "cancelled":
         return False
@@ -143,14 +147,17 @@ def cancel_unstarted(context: DecisionContext) -> None:
 
 
 def is_deliverable(state: SweepState, attempt: Attempt) -> bool:
-    """Whether the attempt's agents have been told of it. A group starts only when it is whole."""
+    """Whether the attempt can be sent to its agents: it has parameters, and all of its workers have connected."""
     return state.trials[attempt.trial].params is not None and all(
         state.workers[worker].address is not None for worker in attempt.workers
     )
 
 
 def placement_due(state: SweepState, attempt: Attempt) -> float | None:
-    """When to stop waiting. A trial of the smallest size waits for ever, unless part of it holds GPUs meanwhile."""
+    """When to stop waiting for the attempt's workers to be placed.
+
+    A trial of the smallest size waits for ever, unless some of its workers hold GPUs while the others are pending.
+    """
     if attempt.placed_at is not None:
         return None
     since: float | None = attempt.spans[0].at

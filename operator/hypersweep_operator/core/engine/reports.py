@@ -1,4 +1,4 @@
-"""What follows from a report: a point on the curve, the end of the trial, or a verdict."""
+"""Handles a trial's report: adds it to the curve, completes the trial if it is done, and has a rung judged."""
 
 from collections.abc import Mapping
 
@@ -32,7 +32,7 @@ def take_report(
             f"It had no checkpoint, so it trained again. Its new values replace those from step {report.step} on.",
         )
         context.emit(records.CurveRestarted(context.now, trial.id, attempt.id, report.step, why))
-    # A restored trial repeats steps. The first value stands, as decisions may rest on it.
+    # A restored trial repeats steps. The first value is kept, since decisions may have been based on it.
     if is_new := (counts and report.step > fold.step):
         finished = _finish_by_report(state, report)
         stop = _stop_condition(state, report)
@@ -60,7 +60,7 @@ def other_metrics(state: SweepState, metrics: Mapping[str, float | None]) -> Met
 def take_checkpoint(
     context: DecisionContext, attempt: Attempt, name: str, step: int, *, partial: bool, resumable: bool
 ) -> None:
-    # A repeated message may name a checkpoint that has been pruned since.
+    # A repeated message may name a checkpoint that has been deleted since.
     if all(each.name != name and each.step <= step for each in attempt.saved):
         context.emit(records.CheckpointSaved(context.now, attempt.trial, attempt.id, name, step, partial, resumable))
 
@@ -75,7 +75,7 @@ def complete_fold(context: DecisionContext, trial: Trial, fold: Fold, why: Why) 
 
 
 def _starts_over(attempt: Attempt, fold: Fold, report: observations.Reported) -> bool:
-    """Such an attempt trains another model, which may replace the first one in the trial's output folder."""
+    """Whether the attempt trains again from scratch. Its model may replace the first in the trial's output folder."""
     return attempt.step == attempt.recorded_step == 0 and report.step <= fold.step
 
 
@@ -87,7 +87,11 @@ def _may_set_score(state: SweepState, trial: Trial, report: observations.Reporte
 
 
 def _is_better_repeat(state: SweepState, attempt: Attempt, report: observations.Reported) -> bool:
-    """The agent saves no model worse than this one, so without it a later best score could have no checkpoint."""
+    """Whether a repeated step beat the trial's best score and was saved.
+
+    It must be recorded: the agent will save no worse model from here on, so a later, lower best score would have no
+    checkpoint.
+    """
     objective, best = state.spec.objective, state.trials[attempt.trial].score
     if report.checkpoint is None or report.step <= attempt.step or best is None:
         return False
@@ -96,7 +100,10 @@ def _is_better_repeat(state: SweepState, attempt: Attempt, report: observations.
 
 
 def _is_kept(state: SweepState, fold: Fold, report: observations.Reported) -> bool:
-    """A best value that is left out here still reaches the curve, as the `peak` of a later report."""
+    """Whether the report survives the thinning of a long curve.
+
+    A best value that is left out here still reaches the curve, as the `peak` of a later report.
+    """
     target = state.spec.objective.target
     score = state.orient(report.metrics[state.spec.objective.metric])
     return (

@@ -1,4 +1,4 @@
-"""Bringing a running attempt to its trial's size: in place, or by checkpoint and a new worker."""
+"""Resizes a running attempt: in place, or by saving a checkpoint and resuming on a new worker."""
 
 import math
 from itertools import zip_longest
@@ -66,7 +66,10 @@ def _in_place(context: DecisionContext, trial: Trial, attempt: Attempt, worker: 
 
 
 def _reserve_growth(context: DecisionContext, trial: Trial, attempt: Attempt) -> bool:
-    """Free GPUs may be scattered over nodes, or beyond a quota. The trial works on until placeholders hold them."""
+    """Reserves the extra GPUs with placeholder workers, and returns True once those are on nodes.
+
+    The trial trains on meanwhile, because GPUs that look free may be scattered over nodes or beyond a quota.
+    """
     state = context.state
     shared = len(state.workers[attempt.workers[0]].attempts) > 1
     pairs = zip_longest(sizes.layout(state.spec.resources, trial.size), () if shared else attempt.workers)

@@ -41,7 +41,10 @@ def judge(context: DecisionContext, trial: Trial, rungs_before: int) -> None:
 
 
 def make_way_for_folds(context: DecisionContext, trial: Trial, attempt: Attempt) -> None:
-    """A fold at the rung leaves its room to one that waits, or the trial would be judged only at its end."""
+    """Pauses a fold that has reached the rung if another fold waits for a worker.
+
+    A trial is judged on the mean of its folds, so otherwise it would be judged only at its end.
+    """
     rung = context.state.next_rung_step(trial)
     if (
         rung is None

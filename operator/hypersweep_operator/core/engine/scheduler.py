@@ -1,4 +1,4 @@
-"""What a scheduler is asked. It answers from the state alone, so a restart changes nothing."""
+"""The interface of a scheduler. It answers from the state alone, so restarting the operator changes no decision."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ Work = Resume | Create
 
 
 def rung_steps(spec: SweepSpec, following: Callable[[int], int]) -> tuple[int, ...]:
-    """From minSteps, each step followed by the next, to maxSteps if there is one."""
+    """The steps of the rungs: minSteps, then `following` applied again and again, and maxSteps if it is set."""
     step, last, steps = spec.scheduler.min_steps, spec.scheduler.max_steps, []
     while step < (last or limits.STEPS):
         steps.append(step)
@@ -56,19 +56,19 @@ class Scheduler:
         return (BracketLayout(rung_steps(spec, lambda step: step * spec.scheduler.reduction_factor)),)
 
     def judge(self, state: SweepState, trial: Trial, new_rungs: range, now: float) -> Verdict | None:
-        """After a running trial's report, which was its first at `new_rungs`. None lets it go on.
+        """Called after each report of a running trial. `new_rungs` are those that it has just reached.
 
-        The core has already dealt with trials that are complete or have diverged at a rung.
+        None lets it go on. The engine has already dealt with trials that are complete or have diverged at a rung.
         """
         return None
 
     def work(self, state: SweepState, now: float) -> Iterator[Work]:
-        """All that could start now, most wanted first."""
+        """The trials that could start or resume now, most wanted first."""
         if state.trials_left:
             yield Create(0, state.trials_left)
 
     def retirements(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
-        """Living trials that must stop for good."""
+        """Running or paused trials that must stop for good."""
         return []
 
     def plan(self, state: SweepState, now: float) -> PolicyRecord | None:
@@ -80,11 +80,11 @@ class Scheduler:
         return 0
 
     def pauses(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
-        """Running trials that must pause without waiting for their next report. Each can, and has passed a rung."""
+        """Trials to pause now, without waiting for a report. Each must be able to pause, and have reached a rung."""
         return []
 
     def closing(self, state: SweepState, now: float) -> Why | None:
-        """Asked when there is room: the reason, if no trial may start or resume again."""
+        """The reason, if no trial may ever start or resume again. Asked whenever part of the pool is free."""
         return None
 
     def grant(self, state: SweepState, trial: Trial) -> int | None:

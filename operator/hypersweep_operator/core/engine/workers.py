@@ -1,4 +1,4 @@
-"""What backends see of workers."""
+"""Turns what a backend observes about a worker, such as a pod being placed or deleted, into records."""
 
 from hypersweep_operator.core.engine.attempts import end_attempt
 from hypersweep_operator.core.engine.context import DecisionContext

@@ -1,4 +1,4 @@
-"""What drivers tell the core. Any of them may come twice, or late."""
+"""The observations that a driver passes to the core. Any of them may arrive twice, or late."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -31,7 +31,7 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Why:
-    """The rule behind a decision, as one word, and a sentence with the figures that it used."""
+    """Explains a decision: a one-word reason such as MissedCutoff, and a sentence with the figures behind it."""
 
     reason: str
     detail: str = ""
@@ -65,13 +65,13 @@ class SweepStarted(Record):
     brackets: tuple[BracketLayout, ...]
     """The rungs of each bracket. They are stored so that a later release's arithmetic cannot move them."""
     configurations: int | None
-    """After how many trials the search has tried everything, if it ever has."""
+    """The number of trials that covers the whole search space. None if there is no such number."""
 
 
 @stored_as("SweepOpened")
 @dataclass(frozen=True, slots=True)
 class SweepOpened(Record):
-    """A process took the sweep over. Writing this fences the one before."""
+    """A process took the sweep over. Once this is written, the process before it can write no more."""
 
     holder: str
     storage: str | None = None
@@ -364,7 +364,7 @@ class WorkerRequested(WorkerRecord):
     size: int
     role: Role = "trial"
     holds_for: int | None = None
-    """The attempt that a placeholder keeps room for."""
+    """The attempt for which a placeholder reserves resources."""
     beside: int | None = None
     """The worker on whose node a placeholder must be."""
 
@@ -402,7 +402,7 @@ class WorkerReleased(WorkerRecord):
 @stored_as("CleanUpFailed")
 @dataclass(frozen=True, slots=True)
 class CleanUpFailed(WorkerRecord):
-    """The worker that was to delete the unwanted checkpoints did not get through."""
+    """The worker that was to delete the unwanted checkpoints failed or timed out."""
 
     why: Why
 

@@ -10,7 +10,7 @@ Entry = tuple[float, int]
 
 @dataclass(frozen=True, slots=True)
 class BracketLayout:
-    """The plan of a bracket."""
+    """The rungs that a bracket has, and how trials are compared at them."""
 
     steps: tuple[int, ...]
     """Its rungs. The last is maxSteps, where there is one."""
@@ -63,7 +63,7 @@ class Bracket:
     members: int = 0
     alive: int = 0
     short_of: list[int] = field(default_factory=list)
-    """For each rung, how many living members have it as their next."""
+    """For each rung, how many running or paused members have it as their next."""
 
     @classmethod
     def empty(cls, id: int, layout: BracketLayout) -> "Bracket":

@@ -1,4 +1,4 @@
-"""A sweep as its journal describes it. Only `apply` changes these objects."""
+"""The state of a sweep and its workers, as built from its journal. Only `replay.apply` changes it."""
 
 import math
 from collections import Counter
@@ -87,16 +87,16 @@ class SweepState:
     edited_since_ending: bool = False
     cleaned_up: bool = True
     failed_clean_ups: list[CleanUpFailed] = field(default_factory=list)
-    """Those since the sweep began to end."""
+    """The final clean-ups that have failed since the sweep began to end."""
     sampler_failure: Why | None = None
     first_watched_trial: int = 0
-    """A sweep fails if a run of its trials do. After a repair, it counts from here."""
+    """Failures in a row are counted from this trial on. Reopening a failed sweep moves it forward."""
     first_counted_trial: int = 0
     """The results of the trials before this one are excluded."""
     code: dict[str, str] = field(default_factory=dict)
     """The digests of what the trials run."""
     change: ExperimentChanged | None = None
-    """The latest."""
+    """The latest change of the code or the spec that could affect scores."""
 
     earlier: list[TrialHistory] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
@@ -113,13 +113,13 @@ class SweepState:
     """Whether any save has worked; likewise `has_outputs`, for the folders that scripts save in themselves."""
     has_outputs: bool = False
     failed_saves: list[Why] = field(default_factory=list)
-    """Those before the first that worked."""
+    """The saves that failed before any had worked."""
     ended_with_checkpoints: set[int] = field(default_factory=set)
     safe_best: int | None = None
     """The best trial that has a model and can no longer fail."""
     params_read: set[str] = field(default_factory=set)
     params_unread: set[str] = field(default_factory=set)
-    """Those that a script ran to its end without reading."""
+    """The parameters that a script never read, although it ran to its end."""
     common_values: dict[tuple[str, int], float | None] | None = field(default_factory=dict)
     """By metric and step, the value that every trial has given. None once two have differed."""
 
@@ -134,7 +134,10 @@ class SweepState:
     """How many times in a row the cluster had no room for a larger trial."""
     grow_after: float = 0.0
     size_cap: float = math.inf
-    """Until `size_cap_ends`: half way to a size that the cluster refused, which may be more than any node has."""
+    """The largest size to ask for until `size_cap_ends`.
+
+    It is half way to a size that the cluster refused, since that size may be more than any node has.
+    """
     size_cap_ends: float = 0.0
     warnings: dict[str, str] = field(default_factory=dict)
     last_failure: Why | None = None
@@ -222,5 +225,5 @@ class SweepState:
         return self.size_cap if now < self.size_cap_ends else math.inf
 
     def reserved(self) -> float:
-        """The pool's share that running trials have or are about to get."""
+        """The part of the pool that running trials have or are about to get."""
         return sum(fold.size for trial in self.active.values() for fold in trial.folds if not fold.done)

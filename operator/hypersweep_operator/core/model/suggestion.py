@@ -1,4 +1,4 @@
-"""What a sampler is told. It is a snapshot, so that a slow sampler can run beside the sweep."""
+"""The input of a sampler. It is a snapshot, so that a slow sampler can run in a thread while the sweep goes on."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -46,4 +46,4 @@ class SuggestionRequest:
     """The steps at which trials are compared, rising, up to the furthest that any trial has reached."""
     seconds_left: float | None = None
     judged_from: int = 0
-    """The scheduler has found scores before this step to say little."""
+    """Scores before this step are too noisy to rank trials by, according to the scheduler."""

@@ -1,4 +1,4 @@
-"""What the sweep has measured: step times, how they follow size, and what a restart costs."""
+"""The timings that a sweep has measured: how long steps take, how that depends on size, and what a restart costs."""
 
 import statistics
 from bisect import bisect_left, insort
@@ -70,7 +70,10 @@ class Timings:
         return cls(base, given if resources.scaling else {}, measured={base: 1.0})
 
     def learn(self, trial: int, paces: Mapping[float, Pace], size: float) -> None:
-        """Compare a trial with itself: steps of different trials differ for other reasons than size."""
+        """Updates the speed-up of a size from one trial's steps at two sizes.
+
+        Different trials are never compared, since their parameters affect their speed too.
+        """
         other = min((each for each in paces if each != size), key=lambda each: abs(each - self.base), default=None)
         if other is None:
             return
@@ -100,7 +103,7 @@ class Timings:
         return 1 / (serial + (1 - serial) * self.base / size)
 
     def step_seconds(self, paces: Mapping[float, Pace]) -> float | None:
-        """A trial's step at the base size; a typical trial's, if it has not been timed."""
+        """The seconds that a trial's step takes at the base size. For one not timed yet, the median of all trials."""
         if not paces:
             return self.base_steps.quantile(0.5)
         nearest = min(paces, key=lambda size: abs(size - self.base))

@@ -28,7 +28,7 @@ class Checkpoint:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Where an attempt took on a size. There are several if it was resized in place."""
+    """The point from which an attempt had a size. It has several spans if it was resized in place."""
 
     at: float
     size: float
@@ -58,7 +58,7 @@ class Attempt:
     order: Order = "run"
     ordered_why: Why | None = None
     saved: tuple[Checkpoint, ...] = ()
-    """What it has saved at the latest step at which it did, pruned or not."""
+    """Its checkpoints from the latest step at which it saved, including those deleted since."""
     whole_save: Checkpoint | None = None
     """Its latest save at the end of a step."""
     placeholders: list[int] = field(default_factory=list)
@@ -75,7 +75,7 @@ class Attempt:
 
 @dataclass(slots=True)
 class Fold:
-    """What is started, saved and resumed. A trial without cross-validation has one."""
+    """One cross-validation fold: the unit that is started, saved and resumed. A trial without folds has one."""
 
     index: int
     size: float
@@ -103,13 +103,16 @@ class Fold:
         return self.steps[-1] if self.steps else 0
 
     def place_of(self, step: int) -> int:
-        """The index of the point that stands for a step in the mean of folds: the first from there, or the last."""
+        """Which of the fold's points counts for a step in the mean of folds: the first at or after it, or the last."""
         return min(bisect_left(self.steps, step), len(self.steps) - 1)
 
 
 @dataclass(slots=True)
 class Trial:
-    """Scores are oriented so that higher is better. `running` includes waiting for a worker."""
+    """One set of parameters and its results.
+
+    Scores are negated when minimizing, so that higher is always better. `running` includes waiting for a worker.
+    """
 
     id: int
     bracket: int

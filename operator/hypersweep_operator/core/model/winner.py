@@ -70,6 +70,9 @@ def score_to_save(state: SweepState) -> float | None:
 
 
 def must_save_first(state: SweepState, trial: Trial) -> bool:
-    """Whether it leads and saves its model by itself, perhaps only at its end, so that a stop could lose the winner."""
+    """Whether stopping this trial could lose the best model.
+
+    That is so if it leads and its script saves the model itself, which it may do only at its end.
+    """
     saves_itself = state.storage is not None and not state.has_checkpoints and not trial.can_pause
     return trial is state.leader and saves_itself and state.spec.has_output_folder

@@ -1,4 +1,4 @@
-"""From the names in a manifest to the policies that they stand for."""
+"""Maps the algorithm names in a manifest to schedulers and allocators."""
 
 from collections.abc import Callable
 
@@ -33,7 +33,7 @@ SCHEDULERS: dict[str, Callable[[SweepSpec, Ablation], Scheduler]] = {
 
 
 def resolve(spec: SweepSpec, *, seed: int, reuse: bool) -> SweepSpec:
-    """Fill in what the user left open, so that the journal holds the values that were used, credentials apart."""
+    """Fills in unset fields and masks credentials, so that the journal holds the values that were used."""
     search, resources, workers = spec.search, spec.resources, spec.workers
     if search.seed is None:
         search = search.model_copy(update={"seed": seed})

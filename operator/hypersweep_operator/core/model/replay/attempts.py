@@ -1,4 +1,4 @@
-"""Records about an attempt."""
+"""Applies the records about an attempt to the state."""
 
 import math
 from dataclasses import replace
@@ -115,7 +115,10 @@ def _saved(state: SweepState, record: records.CheckpointSaved) -> None:
 
 
 def _match_score(trial: Trial, attempt: Attempt) -> None:
-    """Either may come first: a report that thinning left out is recorded after its save, when the attempt ends."""
+    """Pairs a checkpoint with the score of its step.
+
+    Either may be recorded first: a report that thinning left out is recorded when the attempt ends, after its save.
+    """
     save, fold = attempt.whole_save, trial.folds[attempt.fold]
     if save is not None and save.step == attempt.recorded_step and save in fold.checkpoints:
         fold.models.setdefault(save.step, save)

@@ -7,7 +7,7 @@ from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.core.model.trial import DIVERGED, Fold, Metrics, Trial
 from hypersweep_operator.core.model.winner import saved_result
 
-# These differ between two runs of the same training.
+# Metrics such as timings differ between two runs of the same training, so they cannot show that trials differ.
 _MEASURES_THE_MACHINE = re.compile(r"time|sec|elapsed|duration|speed|throughput|mem|fps|/s$|(^|_)eta$", re.IGNORECASE)
 
 
@@ -29,7 +29,7 @@ def extend_curve(state: SweepState, trial: Trial) -> None:
 
 
 def raise_point(state: SweepState, trial: Trial, step: int, score: float) -> None:
-    """A repeated step has set the trial's best. Its scores at rungs stand, as decisions rest on them."""
+    """Replaces a point whose repeat beat the trial's best. Rung scores stay, since decisions were based on them."""
     fold = trial.folds[0]
     for curve in (trial, fold):
         place = slice(bisect_left(curve.steps, step), bisect_right(curve.steps, step))
@@ -40,7 +40,7 @@ def raise_point(state: SweepState, trial: Trial, step: int, score: float) -> Non
 
 
 def cut_curve(state: SweepState, trial: Trial, fold: Fold, step: int) -> None:
-    """Forget a fold's values from this step on. The trial's scores at rungs stand, as decisions rest on them."""
+    """Forgets a fold's values from this step on. Rung scores stay, since decisions were based on them."""
     del fold.scores[bisect_left(fold.steps, step) :], fold.steps[bisect_left(fold.steps, step) :]
     kept = bisect_right(trial.steps, fold.step)
     del trial.scores[kept:], trial.steps[kept:]

@@ -1,4 +1,4 @@
-"""Records about the sweep as a whole."""
+"""Applies the records about the sweep as a whole to the state."""
 
 from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.model import records

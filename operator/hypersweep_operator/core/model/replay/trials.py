@@ -1,4 +1,4 @@
-"""Records about a trial."""
+"""Applies the records about a trial to the state."""
 
 from bisect import bisect_left, insort
 

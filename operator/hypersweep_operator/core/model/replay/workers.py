@@ -1,4 +1,4 @@
-"""Records about a worker, and the books of what is in use and what is spent."""
+"""Applies the records about a worker to the state, and counts the resources in use and spent."""
 
 from hypersweep_operator.core.model import records
 from hypersweep_operator.core.model.replay.attempts import note_placement

@@ -1,4 +1,7 @@
-"""Fluid-style water-filling, our reconstruction: widths in proportion to the work left before each trial's rung."""
+"""The `fluid` allocator, our reconstruction of Fluid's water-filling.
+
+Each trial gets GPUs in proportion to the work that it has left before its next rung.
+"""
 
 import heapq
 import math
@@ -77,7 +80,7 @@ def _width(state: SweepState, work: float, all_work: float) -> float:
 
 
 def _share_remainder(state: SweepState, shares: dict[int, float], remainder: float) -> None:
-    """What rounding down has left goes, a GPU at a time, to the trial that would end last."""
+    """Gives out the GPUs left over by rounding down, one at a time, to the trial that would end last."""
     resources = state.spec.resources
     most = _fastest_size(state, resources.total)
 
@@ -96,7 +99,7 @@ def _share_remainder(state: SweepState, shares: dict[int, float], remainder: flo
 
 
 def _fastest_size(state: SweepState, wanted: float) -> float:
-    """The allowed size up to `wanted` beyond which more GPUs are known not to speed a trial up."""
+    """The fastest allowed size up to `wanted`. Of sizes that are equally fast, the smallest."""
     resources, timings = state.spec.resources, state.timings
     most = sizes.fit(resources, wanted)
     known = {sizes.fit(resources, size) for size in (*timings.given, *timings.measured) if 1 <= size < most}
@@ -104,7 +107,7 @@ def _fastest_size(state: SweepState, wanted: float) -> float:
 
 
 def _seconds(state: SweepState, trial: Trial, size: float) -> tuple[float, float]:
-    """To the trial's next rung: as it is, and after a restart at `size`."""
+    """The seconds to the trial's next rung: at its present size, and after a restart at `size`."""
     work, timings = _work_left(state, trial), state.timings
     return work / timings.speedup(trial.size), work / timings.speedup(size) + timings.restart_seconds
 
@@ -127,7 +130,7 @@ def _running_work(state: SweepState) -> float:
 
 
 def _waiting_work(capacity: Capacity, *, opening: bool) -> float:
-    """A bracket that has not begun is a later group, and takes no share from this one."""
+    """The work of the waiting trials. A bracket that has not begun is left out, unless it is `opening` now."""
     group = (work for work in capacity.waiting if opening or not _opens_bracket(capacity.state, work))
     return sum(_work_of(capacity.state, work) * _count(capacity, work) for work in group)
 

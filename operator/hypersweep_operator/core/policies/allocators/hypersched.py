@@ -1,4 +1,4 @@
-"""HyperSched's allocator: at each report, deal the pool afresh, and resize the reporting trial if the guards allow."""
+"""HyperSched's allocator: at each report it splits the pool again, and resizes the reporting trial if that pays."""
 
 import math
 from dataclasses import dataclass

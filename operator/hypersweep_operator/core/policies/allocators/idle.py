@@ -1,6 +1,6 @@
-"""`uniform`, `top-job`, `random` and `softmax`: deal out GPUs that would stand idle, whatever a restart costs.
+"""The `uniform`, `top-job`, `random` and `softmax` allocators: they give out idle GPUs, whatever a restart costs.
 
-A trial gives them back only when other trials need them, so that noise in the ranking restarts nothing.
+A trial gives them back only when other trials need them, so that noise in the ranking causes no restart.
 """
 
 import math

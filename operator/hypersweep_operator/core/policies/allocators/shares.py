@@ -1,4 +1,4 @@
-"""HyperSched's four ways to deal spare GPUs to trials, which come best first."""
+"""HyperSched's four ways to split spare GPUs between trials. Each takes the trials' scores, best first."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,1 +1,1 @@
-"""What the `auto` scheduler and allocator work from: forecasts, and a plan for the pool. See docs/concepts/auto.md."""
+"""The default scheduler and allocator, `auto`, with their forecasts and their plan. See docs/concepts/auto.md."""

@@ -1,4 +1,4 @@
-"""The default allocator: give finalists their planned sizes, and idle GPUs to trials that repay the restart."""
+"""The default allocator: finalists get their planned sizes, and idle GPUs go where they save more than a restart."""
 
 import math
 
@@ -29,7 +29,11 @@ class AutoAllocator(Allocator):
 
 
 def _for_the_plan(capacity: Capacity, owed: float) -> list[Resize]:
-    """A trial gives up what it has beyond the plan only if others can use it. One grows once, when all is free."""
+    """Moves trials towards their planned sizes.
+
+    A trial above its planned size shrinks only if others can use the GPUs. A finalist grows in one go, once all that it
+    needs is free.
+    """
     state, free = capacity.state, capacity.free
     finalists, least = reservations.finalists(state), sizes.smallest(state.spec.resources)
     planned = {
@@ -53,7 +57,7 @@ def _for_the_plan(capacity: Capacity, owed: float) -> list[Resize]:
 
 
 def _for_idle_gpus(capacity: Capacity) -> list[Resize]:
-    """Even shares, best trial first. A trial shrinks here if more GPUs have turned out to be slower."""
+    """Shares idle GPUs evenly, best trial first. A trial shrinks here if more GPUs have turned out to be slower."""
     state, free, restart = capacity.state, capacity.free, capacity.state.timings.restart_seconds
     trials = sorted(
         filter(steps_at_size, capacity.resizable), key=lambda trial: (trial.scores[-1:], -trial.id), reverse=True
@@ -71,7 +75,10 @@ def _for_idle_gpus(capacity: Capacity) -> list[Resize]:
 
 
 def _seconds_saved(capacity: Capacity, trial: Trial, size: float) -> float:
-    """On the steps that it is sure to train. With no end in sight, a trial is taken to be half way."""
+    """The time that this size saves on the steps that the trial is sure to train.
+
+    If no last step is known, the trial is assumed to be half way.
+    """
     state, timings = capacity.state, capacity.state.timings
     finalist = reservations.finalists(state).get(trial.id)
     end = finalist.step if finalist else state.next_rung_step(trial) or state.spec.scheduler.max_steps or 2 * trial.step

@@ -1,4 +1,7 @@
-"""Dealing GPUs to the trials that raise the expected best score by more than the GPUs cost."""
+"""Chooses the finalists and their sizes.
+
+A trial gets GPUs if it raises the expected best score by more than they cost.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +13,8 @@ from hypersweep_operator.core.policies.auto.trial_forecast import TrialForecast
 
 MOST_BIDDERS = 8
 _SCENARIOS = 32
-# Each bidder's luck in each of a few possible futures. It is fixed, so that a plan follows from the state alone.
+# For each bidder and scenario, by how many standard deviations its score differs from the forecast. These are fixed, so
+# that the same state always gives the same plan.
 _DEVIATIONS = np.random.default_rng(0).permuted(
     np.tile([NormalDist().inv_cdf((scenario + 0.5) / _SCENARIOS) for scenario in range(_SCENARIOS)], (MOST_BIDDERS, 1)),
     axis=1,
@@ -28,7 +32,10 @@ class Bid:
 
 
 def auction(bidders: Sequence[Sequence[Bid]], secured: float, available: float) -> list[Bid | None]:
-    """Each bidder's winning bid, if any. Again and again, the step up that gains most for each GPU is taken."""
+    """Each bidder's winning bid, or None. `secured` is the best score that the sweep already has.
+
+    The choice is greedy: it keeps taking the larger size that gains most for each extra GPU, while any fits and pays.
+    """
     if not bidders:
         return []
     table = np.full((len(bidders), 1 + max(map(len, bidders)), 4), (np.inf, 0.0, 0.0, 0.0))

@@ -1,4 +1,4 @@
-"""Making a plan: which trials are finalists and at what sizes, and the bar that the others must be able to reach."""
+"""Makes `auto`'s plan: the finalists, their sizes, and the score that other trials must be able to reach."""
 
 import math
 from collections.abc import Iterator
@@ -17,15 +17,17 @@ from hypersweep_operator.core.policies.auto.trial_forecast import Candidate, For
 
 _FEWEST_TRIALS = 4
 _SHORTLIST = 16
-# Multiplying the number of trials by e is expected to raise the best score by this many spreads.
+# Multiplying the number of trials by e is expected to raise the best score by this many spreads. A spread is the gap
+# between the median trial's score and the best.
 _WORTH_OF_SEARCH = 0.8
-# That worth falls by a factor of e for each this many spreads that a newcomer would lose by starting late.
+# A trial that starts late cannot train as far as the leader. For every so many spreads of score that this costs it, the
+# value of starting it falls by a factor of e.
 _LATENESS = 0.2
-# Once no trial may start, GPU time is still not free.
+# Once no new trial may start, GPU time keeps this share of its price.
 _WORTH_AFTER_LAST_TRIAL = 0.25
 _MOST_STDDEVS_BEHIND = 3
 _LEAST_GAIN = 1e-4
-# A plan lasts for the lesser of these shares of the time left and of the time gone, so a sweep makes a few dozen.
+# A plan lasts for the lesser of these shares of the time left and the time elapsed. A sweep makes a few dozen.
 _LIFETIME_SHARES = (0.15, 0.25)
 
 
@@ -39,7 +41,7 @@ def is_due(state: SweepState, now: float) -> bool:
 
 
 def due_at(state: SweepState, plan: PlanMade) -> float:
-    """A plan is out of date early if, since it was made, a finalist has stopped running or nothing at all has run."""
+    """When to replace the plan. That is at once if a finalist has stopped running, or the sweep has been idle."""
     left = (state.trials[each.trial].left_revision for each in plan.finalists)
     return plan.at if max(state.idle_revision, *left, 0) > state.memory_revision else plan.due
 
@@ -82,19 +84,22 @@ def make(state: SweepState, now: float) -> PlanMade:
 
 
 def _has_time_to_spare(context: ForecastContext, favourite: Candidate | None) -> bool:
-    """Where time is not what limits the sweep, the user wants it over soon, and the rungs decide all but the winner."""
+    """Whether the number of trials limits the sweep, and not the time.
+
+    The user then wants it over soon, so only the favourite is a finalist, and the rungs decide about the rest.
+    """
     if context.state.trials_left and context.left < math.inf:
         return False
     return favourite is None or favourite.at_size(context.least)[1] < context.left
 
 
 def _is_too_early_to_judge(forecast: SweepForecast, trial: Trial) -> bool:
-    """It takes a slope to rule a trial out."""
+    """A forecast needs a slope, so a trial must first have trained for twice the steps of the first rung."""
     return trial.step < max(forecast.judged_from, 2 * forecast.first_step)
 
 
 def hopeless(state: SweepState, plan: PlanMade, trial: Trial, now: float) -> Why | None:
-    """The reason, if even with luck the trial would not win."""
+    """Why the trial should leave, if even an optimistic forecast of its score is below the best expected one."""
     if trial.score in (None, DIVERGED) or _is_too_early_to_judge(plan.forecast, trial):
         return None
     predicted = Candidate(ForecastContext(state, plan.forecast, now), trial).as_a_winner()
@@ -102,20 +107,24 @@ def hopeless(state: SweepState, plan: PlanMade, trial: Trial, now: float) -> Why
         return Why(
             "OutOfTime", f"It could not finish another step in {trial_forecast.seconds_to_plan(state, now):.0f} s."
         )
-    # The bar may be the leader's own earlier forecast, and its GPU has no better use unless newcomers race the clock.
+    # The leader is exempt, since the bar may be its own earlier forecast. The exception is when new trials could use
+    # its GPU before a deadline.
     keeps_its_place = trial is state.leader and not (state.trials_left and state.seconds_left(now) is not None)
     if keeps_its_place or predicted.optimistic >= plan.bar:
         return None
     return Why(
         "CannotCatchUp",
-        f"It had {state.show(trial.score)} by step {trial.step}. With luck it was forecast to reach "
+        f"It had {state.show(trial.score)} by step {trial.step}. Its optimistic forecast was "
         f"{state.show(predicted.optimistic)} by step {predicted.step}, "
-        f"and the best forecast was {state.show(plan.bar)}.",
+        f"below the best expected score of {state.show(plan.bar)}.",
     )
 
 
 def unbeaten(state: SweepState, plan: PlanMade, trial: Trial, now: float) -> Why | None:
-    """The reason, if it must go on whatever its forecast: a few curves cannot rule out the best at a rung."""
+    """Why the trial goes on whatever its forecast, if it is the best at its rung and no new trial can start.
+
+    A forecast from so few curves is too weak to rule it out.
+    """
     if state.trials_left:
         return None
     rung = len(trial.rung_scores) - 1
@@ -191,7 +200,7 @@ def _bids(context: ForecastContext, candidate: Candidate, price: float) -> list[
 
 
 def sizes_to_consider(state: SweepState, trial: Trial, now: float) -> list[float]:
-    """Its own, and of those allowed 1, 2, 3, 4, 6, 8, 12 and so on."""
+    """The trial's present size, and those of 1, 2, 3, 4, 6, 8, 12 and so on that are allowed."""
     resources = state.spec.resources
     most = min(sizes.largest(resources), trial.size if now < state.grow_after else state.largest_to_ask(now))
     steps = (base << power for power in range(int(most).bit_length()) for base in (1, 3))

@@ -12,10 +12,10 @@ class SweepForecast:
 
     first_step: int
     judged_from: int
-    """Ranks at earlier rungs count for nothing."""
+    """The first rung at which trials are compared. Before it, every trial goes on."""
     last_step: int
     spread: float
-    """From the median trial's score to the best."""
+    """The gap between the median trial's score and the best. Forecasts use it as their unit."""
     gains: tuple[float, ...]
     """What a good trial has gained by `first_step`, by twice that, by four times that, and so on."""
 
@@ -26,20 +26,20 @@ class Finalist:
     size: float
     step: int
     score: float
-    """The forecast for `step`, oriented."""
+    """The score expected at `step`. Higher is better."""
 
 
 @stored_as("PlanMade")
 @dataclass(frozen=True, slots=True)
 class PlanMade(PolicyRecord):
-    """It holds until the next."""
+    """A plan. It is in force until the next one is made."""
 
     due: float
-    """When to make the next."""
+    """When to make the next plan."""
     outlook: SweepForecast
     """The name under which the journal stores `forecast`."""
     bar: float
-    """The best forecast, oriented."""
+    """The best expected final score of any trial. Higher is better."""
     finalists: tuple[Finalist, ...]
     reserves: tuple[int, ...]
     """The paused trials that are worth resuming, most wanted first."""

@@ -1,4 +1,4 @@
-"""What the plan in force asks of the pool."""
+"""Works out how much of the pool the current plan reserves for its finalists."""
 
 from hypersweep_operator.core.engine.allocator import can_resize
 from hypersweep_operator.core.model import sizes
@@ -8,7 +8,7 @@ from hypersweep_operator.core.policies.auto.records import Finalist, current_pla
 
 
 def finalists(state: SweepState) -> dict[int, Finalist]:
-    """The living ones, by trial."""
+    """The finalists that are still running or paused, by trial number."""
     planned = plan.finalists if (plan := current_plan(state)) else ()
     return {each.trial: each for each in planned if state.trials[each.trial].is_alive}
 
@@ -22,7 +22,7 @@ def size_for(state: SweepState, finalist: Finalist, now: float) -> float:
 
 
 def owed(state: SweepState, now: float) -> float:
-    """What finalists are still to get."""
+    """How much more of the pool the finalists need to reach their planned sizes."""
     missing = 0.0
     for id, finalist in finalists(state).items():
         trial = state.trials[id]
@@ -36,5 +36,5 @@ def explain(state: SweepState, finalist: Finalist) -> Why:
     return Why(
         "Finalist",
         f"The last plan forecast {state.show(finalist.score)} by step {finalist.step} at size {finalist.size:g}, "
-        f"with {state.timings.restart_seconds:.3g} s for any restart. That was worth more than other uses of the room.",
+        f"with {state.timings.restart_seconds:.3g} s for any restart. That was worth more than other uses of the pool.",
     )

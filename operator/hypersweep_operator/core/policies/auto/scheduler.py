@@ -1,4 +1,8 @@
-"""The default scheduler: ASHA, overruled by a plan. Finalists go on whatever their rank, and hopeless trials do not."""
+"""The default scheduler: ASHA, with a plan that can overrule it.
+
+The plan's finalists go on whatever their rank. A trial pauses when even an optimistic forecast of its final score is
+below the best expected one.
+"""
 
 from collections.abc import Iterator
 
@@ -68,7 +72,7 @@ class AutoScheduler(Scheduler):
         yield from super().work(state, now)
 
     def pauses(self, state: SweepState, now: float) -> list[tuple[Trial, Why]]:
-        """Grown trials that have lost their chance, and then as many of the worst as it takes to fit the finalists."""
+        """Pauses grown trials that can no longer win, and then the worst trials until the finalists fit."""
         plan = current_plan(state)
         if plan is None or not ((owed := reservations.owed(state, now)) or (plan.at == now and state.trials_left)):
             return []

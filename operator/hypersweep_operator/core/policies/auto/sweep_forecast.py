@@ -1,4 +1,4 @@
-"""What the curves so far say about curves in general: how far apart trials are, and how much they go on to gain."""
+"""Estimates from the curves so far how far apart trials are, and how much a good trial gains by training longer."""
 
 import math
 import statistics
@@ -12,14 +12,14 @@ from hypersweep_operator.core.model.trial import Trial
 from hypersweep_operator.core.policies.auto.records import SweepForecast
 
 DECAY = 0.75
-"""Until it is seen, each doubling of the steps is taken to gain this share of what the one before did."""
+"""Where no trial has trained that far, each doubling of the steps is assumed to gain this share of the one before."""
 
 _LEADERS = 12
 _PRIOR_DOUBLINGS = 0.5
 _FIRST_GAIN = 0.4
-# A leader this many spreads behind the best at a step counts 1/e as much towards the gain from there.
+# In the typical gain from a step, a trial this many spreads behind the best at that step has a weight of 1/e.
 _SIMILARITY = 0.3
-# Trials are told apart once they differ by this many times their mean setback from one step to the next.
+# Trials are compared once they differ by this many times the noise, which is their mean drop between two steps.
 _SIGNAL_TO_NOISE = 12
 _POINTS = 16
 # Sums of scores stay finite, however far a loss has blown up.
@@ -79,7 +79,10 @@ def _last_step(state: SweepState, leaders: Sequence[Trial]) -> int:
 
 
 def _observed_gain(leaders: Sequence[Trial], start: int, spread: float) -> tuple[float, float]:
-    """Over the doubling from `start`: the weighted sums of the gains, and of the shares of it that were trained."""
+    """The leaders' weighted gain from step `start` to twice that, and the weight to divide it by.
+
+    A trial that has trained only part of that range counts for that part.
+    """
     starts = [(trial, score_at(trial, start)) for trial in leaders if trial.step >= start]
     top = max((score for _, score in starts), default=0.0)
     gained = weight = 0.0
@@ -91,7 +94,7 @@ def _observed_gain(leaders: Sequence[Trial], start: int, spread: float) -> tuple
 
 
 def _judged_from(state: SweepState, leaders: Sequence[Trial], last: int) -> int:
-    """The first rung that is worth a start-up, and at which trials differ by more than their noise."""
+    """The first rung at which trials differ by more than noise, and have trained for a third of a start-up's time."""
     rungs, timings = state.brackets[0].rungs, state.timings
     for rung, above in pairwise(rungs):
         if above.step > last / 4:
@@ -107,7 +110,7 @@ def _judged_from(state: SweepState, leaders: Sequence[Trial], last: int) -> int:
 
 
 def _mean_drop(trial: Trial, step: int) -> float | None:
-    """Noise, measured so that a curve that only rises has none, however it bends."""
+    """The curve's noise, as its mean drop between two reports. A curve that only rises has none."""
     end = max(bisect_right(trial.steps, step), _POINTS // 2)
     scores = [bounded(score) for score in trial.scores[max(0, end - 2 * _POINTS) : end]]
     return statistics.fmean(max(0.0, a - b) for a, b in pairwise(scores)) if len(scores) >= 4 else None

@@ -12,7 +12,8 @@ from hypersweep_operator.core.policies.auto.sweep_forecast import DECAY, bounded
 
 # How much of the difference between a trial's own slope and the typical one is expected to last.
 _OWN_SHARE = 0.5
-# The parts of a forecast's doubt: shares of its own gain, of the typical gain, and of the spread for each doubling.
+# A forecast's standard deviation combines these shares of three things: the trial's forecast gain, the typical gain,
+# and the spread for each doubling of its steps.
 _STDDEV_SHARES = (0.4, 0.5, 0.05)
 _OPTIMISM = 1.4
 # A trial is judged by how far it would get on this share of the pool, which it is given if it proves good.
@@ -26,7 +27,7 @@ class TrialForecast:
     step: int
     score: float
     stddev: float
-    """One standard deviation."""
+    """The uncertainty of `score`."""
 
     @property
     def optimistic(self) -> float:
@@ -56,7 +57,7 @@ class ForecastContext:
 
 
 class Candidate:
-    """Of one living trial that has a score."""
+    """Forecasts the final score of one running or paused trial. The trial must have a score already."""
 
     def __init__(self, context: ForecastContext, trial: Trial) -> None:
         state, forecast, step = context.state, context.forecast, trial.step
@@ -71,7 +72,7 @@ class Candidate:
             self._own_slope = min(excess, forecast.spread)
 
     def at_size(self, size: float) -> tuple[TrialForecast, float]:
-        """If it had this size from now on; and the seconds for which it would hold it."""
+        """The forecast if the trial had this size from now on, and for how many seconds it would hold that size."""
         left, (wait, speed) = self._context.left, self._pace(size)
         return self._after((left - wait) * speed), max(0.0, min(wait + (self._last - self._step) / speed, left))
 
@@ -81,7 +82,10 @@ class Candidate:
         return self._after(max((context.left - wait) * speed for wait, speed in paces))
 
     def _pace(self, size: float) -> tuple[float, float]:
-        """The wait until it trains at this size, less the time that the step under way has had; and steps a second."""
+        """The seconds until it trains at this size, and its steps per second from then on.
+
+        The wait is negative if part of the current step is already done.
+        """
         context, attempt = self._context, self.trial.folds[0].attempt
         speed = context.speedup(size) / self._step_seconds
         if self.trial.outcome != "running" or size != self.trial.size:
@@ -103,7 +107,7 @@ class Candidate:
 
 
 def seconds_to_plan(state: SweepState, now: float) -> float:
-    """Up to a twentieth of a budget of GPU-hours is kept back for the shutdown."""
+    """The time that a plan may use. Up to 5% of a budget of GPU-hours is kept back for the shutdown."""
     left, hours = state.seconds_left(now), state.spec.budget.gpu_hours
     if left is None:
         return math.inf

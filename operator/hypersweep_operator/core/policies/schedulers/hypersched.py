@@ -1,4 +1,7 @@
-"""HyperSched's scheduler: speculative ASHA with eviction in hindsight, and an entrance rule for the deadline."""
+"""HyperSched's scheduler: a trial goes on at a rung without waiting, and is evicted if later trials overtake it.
+
+Its entrance rule admits no new trial once the deadline is too near for one to win.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What to try. A suggestion is a pure function of its question, so it survives a restart and needs no lock.
+"""Samplers choose parameters. A suggestion depends only on its request, so it survives a restart and needs no lock.
 
 A model-based sampler is a module with a `propose` function that yields candidates, the best first, or nothing while
 it has too little to go on. It is imported on first use, and with it the libraries that only it needs.

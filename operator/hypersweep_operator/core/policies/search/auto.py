@@ -1,6 +1,6 @@
 """The default sampler: the upper confidence bound of a small Gaussian process that needs no fitting.
 
-A sweep that stops trials early asks for hundreds of suggestions from noisy evidence. There a trend along each
+A sweep that stops trials early asks for hundreds of suggestions from noisy scores. There a trend along each
 parameter, which also says how much that parameter matters, does as well as a fitted kernel in a few milliseconds.
 """
 
@@ -27,7 +27,7 @@ _CANDIDATES, _NEARBY, _LEADERS, _PROPOSALS = 384, 96, 5, 32
 _OPTIMISM = 1.5
 # The kernel's variances: a constant, a slope and a bend along each parameter, and a smooth remainder of 1.
 _CONSTANT, _SLOPE, _BEND = 0.3, 0.4, 0.3
-# The remainder's length scale, for each root of a dimension.
+# The smooth remainder's length scale. It is multiplied by the square root of the number of dimensions.
 _LENGTH_SCALE = 0.195
 _NOISE = 0.2
 # What the trend alone leaves unexplained.
@@ -37,7 +37,7 @@ _UNRANKED = 0.3
 
 
 class _CachingSpace(Space):
-    """Encoding every trial again would be the larger part of a suggestion's cost."""
+    """A space that caches encoded trials. Encoding them all again would be most of a suggestion's cost."""
 
     def __init__(self, spec: SweepSpec) -> None:
         super().__init__(spec.parameters)
@@ -69,7 +69,8 @@ def propose(request: SuggestionRequest, space: Space, rng: np.random.Generator) 
         return
     order = np.argsort(-history.ranks, kind="stable")
     points = _candidates(history.points[order[:_LEADERS]], space, rng)
-    # Between two steps of a range the model says much the same, and snapping is dear.
+    # Snapping points to a range's steps is slow and barely changes the prediction, so only choices and conditions get
+    # it.
     snapped = space.snap(points) if space.choices or any(each.when for each in space.parameters.values()) else points
     # The variance is greatest in the corners, which would otherwise draw the first suggestions.
     off_centre = 12 * np.nansum((snapped[:, ranges] - 0.5) ** 2, axis=1) / len(space)
@@ -79,7 +80,7 @@ def propose(request: SuggestionRequest, space: Space, rng: np.random.Generator) 
 
 
 def _trials_to_model(request: SuggestionRequest) -> list[TrialHistory]:
-    """A bounded part of the evidence, in which a trial that is too young to judge has no score yet."""
+    """A bounded sample of the past trials. Those that are too early to judge are passed on without their scores."""
     trials = request.past_trials
     if len(trials) > _MOST_TRIALS:
         third = _MOST_TRIALS // 3
@@ -128,7 +129,10 @@ def _targets(history: History) -> Floats:
 
 
 def _upper_bounds(history: History, rows: Indices, candidates: Floats, space: Space) -> Floats:
-    """Trials that are still running narrow the doubt around them, which sends the next one elsewhere."""
+    """The upper confidence bound of each candidate.
+
+    Running trials lower the uncertainty around them, which sends the next suggestion elsewhere.
+    """
     pending = history.pending[-_MOST_PENDING:]
     targets, results, known = _targets(history)[rows], len(rows), len(rows) + len(pending)
     places, trends = _features(np.vstack([history.points[rows], pending, candidates]), known, space)
@@ -146,7 +150,7 @@ def _upper_bounds(history: History, rows: Indices, candidates: Floats, space: Sp
 
 
 def _relevance(trends: Floats, targets: Floats, coordinates: int) -> Floats:
-    """A scale for each term of the trend: a coordinate counts for as much as its slope and its bend explain."""
+    """A weight for each term of the trend: a parameter matters as much as its slope and curvature explain."""
     weights = trends.T @ np.linalg.solve(trends @ trends.T + _CONSTANT + _TREND_NOISE * np.eye(len(trends)), targets)
     slopes, bends = weights[:coordinates], weights[coordinates:]
     effects = np.hypot(slopes, np.pad(bends, (0, coordinates - len(bends))))

@@ -43,7 +43,8 @@ def results(request: SuggestionRequest, space: Space) -> tuple[Floats, Floats]:
             return history.points, history.ranks
     for below, rung in reversed(list(zip((0, *request.rungs), request.rungs, strict=False))):
         scored = [(each, score) for each in request.past_trials if (score := _score(each, rung)) is not None]
-        # A crash on the way to a lower rung is evidence here too, but cannot be what gives this rung a model.
+        # A trial that crashed before a lower rung counts as a bad result here too, but not towards the number of
+        # results that this rung needs for a model.
         entered = sum(each.outcome != "failed" or (each.steps or (0,))[-1] >= below for each, _ in scored)
         if entered >= 2 * (len(space) + 1):
             return space.encode([each.params for each, _ in scored]), np.array([score for _, score in scored])

@@ -1,4 +1,4 @@
-"""One parameter as one side of the unit cube. A coordinate is a quantile, so a uniform draw follows the prior."""
+"""Maps one parameter to and from [0, 1]. A coordinate is a quantile, so a uniform draw follows its distribution."""
 
 import math
 import sys

@@ -103,9 +103,9 @@ class _Model:
 
 
 def _warped(scores: Floats) -> Floats:
-    """Linear near the best score and logarithmic far from it, so that no huge loss flattens the rest.
+    """Rescales scores: linear near the best and logarithmic far from it, so that no huge loss flattens the rest.
 
-    The bend follows the first trials, since later ones crowd round the best and would turn it into a spike.
+    The first trials set where the scale bends, since later ones cluster round the best and would turn it into a spike.
     """
     halves = np.nan_to_num(scores) / 2
     gaps = halves.max() - halves

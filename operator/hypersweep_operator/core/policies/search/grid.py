@@ -11,7 +11,7 @@ from hypersweep_operator.core.policies.search.space import configuration, fresh,
 
 
 class GridOrder:
-    """The order of a grid sweep's trials. The seed has no part in it, so neither has it in their number."""
+    """The order of a grid sweep's trials. Neither it nor their number depends on the seed."""
 
     def __init__(self, spec: SweepSpec) -> None:
         self._grid = Grid(spec.parameters)
@@ -21,7 +21,7 @@ class GridOrder:
         self.length = len(self._first) + self._grid.size - len(self._skipped)
 
     def at(self, position: int) -> Params:
-        """Past its end the route begins again."""
+        """The parameters of the trial at this position. Past the end, the order starts again."""
         index = position % self.length - len(self._first)
         if index < 0:
             return fresh(self._first[index])

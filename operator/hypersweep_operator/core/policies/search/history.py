@@ -1,4 +1,4 @@
-"""Trials of any length, and those of earlier sweeps, on one scale for samplers that model a single result."""
+"""Puts trials of different lengths, and those of earlier sweeps, on one scale, so that a sampler can compare them."""
 
 import math
 import statistics
@@ -54,7 +54,7 @@ def history_of(request: SuggestionRequest, space: Space) -> History:
     waiting = [each for each in request.past_trials if not _has_result(each) and each.outcome != "stopped"]
     points, scores = space.encode([each.params for each in own]), final_scores(own)
     pending = space.encode([each.params for each in waiting])
-    # By then the sweep knows its own task better than a related one can tell it.
+    # Earlier sweeps are used only until this one has enough results of its own.
     if request.earlier and len(own) < max(30, 4 * (len(space) + 1)):
         earlier = _earlier(request.earlier, space)
         if earlier.is_informative(2):
@@ -64,9 +64,10 @@ def history_of(request: SuggestionRequest, space: Space) -> History:
 
 
 def final_scores(trials: Sequence[TrialHistory]) -> Floats:
-    """What each trial scored or, if it has not completed, would score by gaining what longer trials gained.
+    """Each trial's final score, estimated if it has not completed.
 
-    Without this a trial that was paused early would look bad merely for having been paused.
+    The estimate adds the median of what longer trials gained after the same step. For example, a trial paused with 0.6
+    at step 3 counts as 0.8 if others gained 0.2 from there. Otherwise it would look bad merely for being paused.
     """
     scores = [-math.inf if each.outcome == "failed" or each.score is None else each.score for each in trials]
     alive = [row for row, each in enumerate(trials) if each.steps and math.isfinite(scores[row])]
@@ -109,7 +110,10 @@ def _earlier(trials: Sequence[TrialHistory], space: Space) -> History:
 
 
 def _aligned(points: Floats, ranks: Floats, earlier: History) -> Floats:
-    """Two sweeps' scores need not be comparable. Ours keep their order and take their nearest neighbours' ranks."""
+    """Puts this sweep's results on an earlier sweep's scale, since their scores need not be comparable.
+
+    They keep their own order, and take the ranks of the earlier trials nearest to them.
+    """
     nearest = [np.nan_to_num((earlier.points - point) ** 2, nan=1 / 6).sum(axis=1).argmin() for point in points]
     levels = np.sort(earlier.ranks[nearest])
     aligned: Floats = levels[(ranks * len(ranks)).astype(int)] + (ranks - 0.5) * 1e-6

@@ -10,7 +10,7 @@ _REDRAWS = 64
 
 
 def draw(request: SuggestionRequest, space: Space, rng: np.random.Generator) -> Params:
-    """A draw from the prior, less the configurations already tried while others remain."""
+    """A random draw that avoids configurations already tried, as long as untried ones remain."""
     params = space.draw(rng)
     if not space.is_repeatable(params):
         return params

@@ -1,18 +1,18 @@
-"""Keeps a model from spending its trials on one point, as it would once it is sure of the best."""
+"""Rejects suggestions that nearly repeat a trial, which a model makes once it is sure of the best point."""
 
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.core.model.suggestion import SuggestionRequest
 from hypersweep_operator.core.policies.search import random
 from hypersweep_operator.core.policies.search.space import Space, configuration
 
-# As a share of a range. It shrinks in a long sweep, which would otherwise run out of room.
+# The least distance between trials, as a share of a range. It shrinks in a long sweep, which would fill the range.
 _NEAR, _MOST_COVERED = 1 / 400, 0.25
 # One trial in so many may be nearer than that, to fine-tune the best.
 _FINE_TUNING = 10
 
 
 def is_new(request: SuggestionRequest, space: Space, params: Params) -> bool:
-    """Whether every other trial differs in a choice or a step, or by more than a hair along a range."""
+    """Whether every past trial has another choice or step, or lies more than `_NEAR` away along a range."""
     ranges = [side for side in space.continuous if side.name in params]
     if not ranges or request.trial % _FINE_TUNING == 0:
         return not random.was_tried(request, params)

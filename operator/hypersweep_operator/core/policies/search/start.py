@@ -12,7 +12,7 @@ _REDRAWS = 64
 
 
 def entries(spec: SweepSpec, space: Space) -> list[Params]:
-    """All entries, completed in a way that the seed has no part in."""
+    """All entries, with missing parameters filled in. The result does not depend on the sweep's seed."""
     found: list[Params] = []
     tried: set[Hashable] = set()
     rng = np.random.default_rng(0)
@@ -25,7 +25,7 @@ def entries(spec: SweepSpec, space: Space) -> list[Params]:
 def completed(
     spec: SweepSpec, index: int, space: Space, tried: Container[Hashable], rng: np.random.Generator
 ) -> Params:
-    """One entry, with what it leaves out drawn so as to repeat neither a trial nor another entry, if it can be."""
+    """One entry, with missing parameters drawn at random. If possible it repeats no trial and no other entry."""
     listed = spec.search.start_from
     for _ in range(_REDRAWS):
         params = space.complete(listed[index], rng)

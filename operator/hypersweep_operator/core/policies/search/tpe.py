@@ -1,4 +1,4 @@
-"""Optuna's multivariate tree-structured Parzen estimator, on a study that is rebuilt for each question."""
+"""Optuna's multivariate tree-structured Parzen estimator, on a study that is rebuilt for each suggestion."""
 
 import math
 import warnings
