@@ -115,6 +115,7 @@ class Sweep:
             times.append(None if left is None else now + left)
             times.append(now + affordable / state.spent.rate if affordable and state.spent.rate else None)
             times += [state.grow_after, state.size_cap_ends]
+            times.append(self.policies.scheduler.plan_due(state))
             times += [
                 placement.restart_due(fold)
                 for trial in state.active.values()

@@ -75,6 +75,10 @@ class Scheduler:
         """A new plan, if one is due. It is journalled, and then found in `state.memory`."""
         return None
 
+    def plan_due(self, state: SweepState) -> float | None:
+        """When `plan` must next be asked even if no trial reports. A time that has passed is ignored."""
+        return None
+
     def judged_from(self, state: SweepState) -> int:
         """The first step whose scores the sampler should trust."""
         return 0

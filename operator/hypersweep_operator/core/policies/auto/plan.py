@@ -27,6 +27,7 @@ _LATENESS = 0.2
 _WORTH_AFTER_LAST_TRIAL = 0.25
 _MOST_STDDEVS_BEHIND = 3
 _LEAST_GAIN = 1e-4
+_LEAST_WAIT_SECONDS = 1.0
 # A plan lasts for the lesser of these shares of the time left and the time elapsed. A sweep makes a few dozen.
 _LIFETIME_SHARES = (0.15, 0.25)
 
@@ -44,6 +45,14 @@ def due_at(state: SweepState, plan: PlanMade) -> float:
     """When to replace the plan. That is at once if a finalist has stopped running, or the sweep has been idle."""
     left = (state.trials[each.trial].left_revision for each in plan.finalists)
     return plan.at if max(state.idle_revision, *left, 0) > state.memory_revision else plan.due
+
+
+def alarm(state: SweepState, plan: PlanMade) -> float:
+    """When to wake up for the next plan, if nothing happens before.
+
+    A plan can go out of date at the very moment it is made, and so can the next. The least wait prevents a spin.
+    """
+    return min(plan.due, max(due_at(state, plan), plan.at + _LEAST_WAIT_SECONDS))
 
 
 def make(state: SweepState, now: float) -> PlanMade:

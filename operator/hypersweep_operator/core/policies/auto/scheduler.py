@@ -22,6 +22,9 @@ class AutoScheduler(Scheduler):
     def plan(self, state: SweepState, now: float) -> PlanMade | None:
         return planning.make(state, now) if planning.is_due(state, now) and state.leaderboard else None
 
+    def plan_due(self, state: SweepState) -> float | None:
+        return planning.alarm(state, plan) if (plan := current_plan(state)) else None
+
     def judged_from(self, state: SweepState) -> int:
         return plan.forecast.judged_from if (plan := current_plan(state)) else 0
 
