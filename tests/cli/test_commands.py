@@ -119,3 +119,9 @@ def test_shell_completes_run_folders(real):
     asking = {"_HYPERSWEEP_COMPLETE": "complete_bash", "COMP_WORDS": "hypersweep best ru", "COMP_CWORD": "2"}
     done = subprocess.run(HYPERSWEEP, env=os.environ | asking, cwd=real.path, capture_output=True, text=True)
     assert done.stdout.split() == ["runs/test"]
+
+
+@pytest.mark.parametrize(("command", "flag"), [((), "--version"), (("export",), "--overwrite")])
+def test_help_does_not_suggest_that_a_flag_takes_a_value(command, flag):
+    shown = cli(*command, "--help")
+    assert flag in shown and "bool" not in shown.lower()

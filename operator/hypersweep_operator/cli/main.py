@@ -1,6 +1,6 @@
 """The list of commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,9 +9,20 @@ from hypersweep_operator.cli.errors import Commands
 from hypersweep_operator.cli.import_file import import_file
 from hypersweep_operator.cli.report import dashboard, report
 
+
+class _Group(Commands):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # Typer's help would show a flag as `--raw <bool>`, as if it took a value.
+        for command in (self, *self.commands.values()):
+            for parameter in command.get_params(ctx):
+                if getattr(parameter, "is_flag", False):
+                    parameter.metavar = ""
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     help="Elastic hyperparameter search: the best model that a pool of GPUs can train by a deadline.",
-    cls=Commands,
+    cls=_Group,
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
