@@ -151,7 +151,6 @@ def test_a_second_fit_goes_on_from_the_first(second):
     values = [0.5, 0.6, 0.7, *map(float, re.findall(r"val_acc: (\S+)", second))]
     reading = read("val_acc", fit((0.5, 0.6, 0.7)) + second)
     assert (reading.feed(""), reading.halts) == (list(enumerate(values, 1)), [])
-    assert reading.reports[3]["total"] == len(values)
     assert not any(report.get("final") for report in reading.reports)
 
 

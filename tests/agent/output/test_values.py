@@ -121,7 +121,6 @@ def test_a_value_a_step_is_reported_without_waiting_for_the_next_step():
     reading = Reading("val_loss")
     assert reading.feed(KERAS_3.format(1) + KERAS_3.format(2)) == [(1, 1.1), (2, 1.2)]
     assert reading.reports[0]["metrics"] == {"loss": 0.1, "val_loss": 1.1}
-    assert [report.get("total") for report in reading.reports] == [2, None]
 
 
 def test_the_first_value_is_reported_once_nothing_follows_it():

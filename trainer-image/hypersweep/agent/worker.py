@@ -8,7 +8,8 @@ import shutil
 import signal
 from typing import Callable
 
-from hypersweep.agent.attempt import Attempt, Host
+from hypersweep.agent.attempt.host import Host
+from hypersweep.agent.attempt.lifecycle import Attempt
 from hypersweep.agent.config import Config
 from hypersweep.agent.console import Console
 from hypersweep.agent.launch.inherited import inherited_environment, make_scratch

@@ -7,7 +7,6 @@ import time
 from typing import Any, Callable
 
 from hypersweep.agent.output.context import Kind, Value
-from hypersweep.agent.output.entries import Unit
 from hypersweep.agent.output.words import Phase
 
 _METRICS = 256
@@ -125,8 +124,6 @@ class Steps:
         if value is None:
             return
         report = self._as_report(value, value.number.value, self._metrics)
-        if value.clock and value.clock.total and (left := self._steps_left(value)) > 0:
-            report["total"] = self.step + left
         self._release()
         self.reported, self._withheld = self.step, report
         # A report at maxSteps completes the trial, and a final evaluation may yet take its place.
@@ -154,12 +151,6 @@ class Steps:
         whole = last.complete or (last.progress is not None and last.progress.number == last.progress.total)
         announced = last.clock is not None and last.clock.total is not None and last.clock.number >= last.clock.total
         return whole and (announced or self._at_max_steps)
-
-    def _steps_left(self, value: Value) -> int:
-        count = value.clock
-        assert count is not None and count.total is not None
-        # "Epoch 0/10" may have 10 epochs or 11, and "step 0/1000" ends at 1000.
-        return count.total - math.ceil(count.number) - (self._offset if count.unit != Unit.STEP else 0)
 
     def _release(self) -> None:
         report, self._withheld = self._withheld, None
