@@ -12,6 +12,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
+from hypersweep._lazy_regex import lazy_regex
+
 PREFIX = "HYPERSWEEP_SECRET_"
 """A variable with this prefix is a copy of one that comes from a Secret. The script does not get it."""
 FOLDERS = "HYPERSWEEP_MASKED_FOLDERS"
@@ -20,46 +22,46 @@ FOLDERS = "HYPERSWEEP_MASKED_FOLDERS"
 _LARGEST_FILE = 2**20  # As large as a Secret can be.
 
 # These are matched against a name in lower case, with "_" between its words.
-_SURE = re.compile(
+_SURE = lazy_regex(
     r"passw(?:or)?d|passphrase|secret(?!ar)|credential|authorization|connection_?string|webhook"
     r"|(?:api|access|account|private|license|encryption|signing)_?key|(?:api|auth|access|bearer|refresh)_?token(?![si])"
 )
-_TOKEN = re.compile(r"(?:token|(?:^|_)(?:pat|jwt|cookie|pass)|_(?:pwd|pw|auth|creds))(?:_?\d+)?$")
-_KEY = re.compile(r"(?:^|_)key(?:_?\d+)?$")
-_PERHAPS = re.compile(r"(?:^|_)(?:token|key|auth|sig|signature|dsn)(?:_|$)")
-_ABOUT_A_SECRET = re.compile(
+_TOKEN = lazy_regex(r"(?:token|(?:^|_)(?:pat|jwt|cookie|pass)|_(?:pwd|pw|auth|creds))(?:_?\d+)?$")
+_KEY = lazy_regex(r"(?:^|_)key(?:_?\d+)?$")
+_PERHAPS = lazy_regex(r"(?:^|_)(?:token|key|auth|sig|signature|dsn)(?:_|$)")
+_ABOUT_A_SECRET = lazy_regex(
     r"_(?:file|path|dir|folder|name|type|mode|method|source|helper|provider|backend|env|var|header|endpoint|uri|host"
     r"|region|version|length|size|ttl|timeout|arn|ref|sock|(?<!key_)id)$"
 )
-_OTHER_MEANING = re.compile(
+_OTHER_MEANING = lazy_regex(
     r"(?:^|_)(?:pad|padding|eos|bos|eot|unk|sep|cls|mask|stop|start|end|special|placeholder|trigger|prompt|image|text"
     r"|label|target|input|output|feature|metric|loss|score|monitor|sort|group|split|column|cache|partition|primary"
     r"|object|model|dataset|config|state|rng|prng|random|public|gpg|forward|backward|first|last|per)_(?:token|key|pass)"
 )
 
-_PLAIN_SETTING = re.compile(
+_PLAIN_SETTING = lazy_regex(
     r"|true|false|yes|no|on|off|none|null|auto|\d{1,3}|-?\d*\.\d+(?:e-?\d+)?|\*+|<.*>|\[\w*\]"
     r"|[\w./~-]+\.(?:json|ya?ml|txt|csv|pem|key|pt|parquet|py|sh)",
     re.IGNORECASE,
 )
-_REFERENCE = re.compile(r"\$[({]|^\$[A-Za-z_]\w*$")
-_PATH = re.compile(r"(?:~|\.{1,2})?/(?:[\w.@-]*/)*[\w.@-]*")
-_RANDOM = re.compile(r"(?<![A-Za-z0-9+])(?=[A-Za-z+]*\d)(?=[\d+]*[A-Za-z])[A-Za-z0-9+]{16,}")
+_REFERENCE = lazy_regex(r"\$[({]|^\$[A-Za-z_]\w*$")
+_PATH = lazy_regex(r"(?:~|\.{1,2})?/(?:[\w.@-]*/)*[\w.@-]*")
+_RANDOM = lazy_regex(r"(?<![A-Za-z0-9+])(?=[A-Za-z+]*\d)(?=[\d+]*[A-Za-z])[A-Za-z0-9+]{16,}")
 
-_SHAPES = re.compile(
+_SHAPES = lazy_regex(
     r"(?<![\w-])(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
     r"|sk-(?:[a-z]+-[\w-]{40,}|[A-Za-z0-9]{32,})|[sr]k_live_\w{20,}|xox[abeprs]-[\w-]{20,}|A[KS]IA[A-Z0-9]{16}"
     r"|AIza[\w-]{35}|ya29\.[\w.-]{30,}|dapi[0-9a-f]{32}|wandb_v1_\w{30,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]{32,}(?:-----END [A-Z ]*PRIVATE KEY-----)?"
 )
 _INSIDE = (
-    re.compile(r"://[^\s/:@]*:([^\s/?#'\"]+)@"),  # A URL's password.
-    re.compile(r"\bhttps?://([\w-]{20,})@"),  # A token in place of its user.
-    re.compile(r"\b(?:Bearer|Basic) (?=[A-Za-z]*[\d=_.-])([\w.~+/=-]{12,})"),
-    re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})"),
+    lazy_regex(r"://[^\s/:@]*:([^\s/?#'\"]+)@"),  # A URL's password.
+    lazy_regex(r"\bhttps?://([\w-]{20,})@"),  # A token in place of its user.
+    lazy_regex(r"\b(?:Bearer|Basic) (?=[A-Za-z]*[\d=_.-])([\w.~+/=-]{12,})"),
+    lazy_regex(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})"),
 )
 # name=value, "name": "value" and --name value. A look-ahead, since a value may hold more of them, as a URL does.
-_SETTING = re.compile(
+_SETTING = lazy_regex(
     r"""(?<![\w.-])(?=(?:(--[\w.-]{1,64}) +(?!-)|([\w.-]{1,64})["']? ?[=:] ?)"""
     r"""(?:"([^"\n]{1,4096})"|'([^'\n]{1,4096})'|([^\s"'&;,]{1,4096})))"""
 )

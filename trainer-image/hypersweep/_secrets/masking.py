@@ -8,11 +8,13 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
+from hypersweep._lazy_regex import lazy_regex
+
 MASK = "***"
 
 # A Secret may also hold a user's name or a port. Hiding "1" or "true" would ruin a log and protect nothing.
 _SHORTEST = 4
-_NO_SECRET = re.compile(r"true|false|none|null|\W*|(.)\1*", re.IGNORECASE)
+_NO_SECRET = lazy_regex(r"true|false|none|null|\W*|(.)\1*", re.IGNORECASE)
 # A shorter value, or a number, is masked only as a whole word: "test" leaves "latest" alone, and 5432 leaves 0.5432.
 _SHORTEST_INSIDE_A_WORD, _STRIDES = 8, (1, 2, 4)
 # Looking up every word of the output takes about as long as this many searches.
@@ -22,8 +24,8 @@ _PIECE = 256
 _SHORTEST_PART = 6
 # Text is cut at its ends, at an ellipsis, inside quotes, and where a line wraps, perhaps in a box.
 _CUT = "\\.\\.\\.|\N{HORIZONTAL ELLIPSIS}|['\"`\n]| *\N{BOX DRAWINGS LIGHT VERTICAL} *"
-_CUT_AFTER = re.compile(rf"\Z|{_CUT}".encode())
-_CUT_BEFORE = re.compile(rf"(?:\A|: |{_CUT})\Z".encode())
+_CUT_AFTER = lazy_regex(rf"\Z|{_CUT}".encode())
+_CUT_BEFORE = lazy_regex(rf"(?:\A|: |{_CUT})\Z".encode())
 _WORD = 8
 
 _Span = tuple[int, int]

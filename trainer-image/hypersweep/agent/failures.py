@@ -5,16 +5,17 @@ from __future__ import annotations
 import re
 import signal
 
+from hypersweep._lazy_regex import lazy_regex
 from hypersweep.agent.output.lines import plain_text
 
 MESSAGE_LENGTH = 2000
 _LINES = 20
-_OUT_OF_MEMORY = re.compile(
+_OUT_OF_MEMORY = lazy_regex(
     r"OutOfMemoryError|\bMemoryError\b|ArrayMemoryError|(?:CUDA|HIP|XPU|MPS backend)(?: error:)? out of memory"
     r"|CUBLAS_STATUS_ALLOC_FAILED|CUDNN_STATUS_ALLOC_FAILED|cudaErrorMemoryAllocation|can't allocate memory"
     r"|Cannot allocate memory|std::bad_alloc|ResourceExhaustedError|RESOURCE_EXHAUSTED: Out of memory"
 )
-_EXCEPTION = re.compile(r"^(?:\[rank\d+\]: )?(?![\w.]*ChildFailedError)[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
+_EXCEPTION = lazy_regex(r"^(?:\[rank\d+\]: )?(?![\w.]*ChildFailedError)[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
 _COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 
 

@@ -45,7 +45,8 @@ class Secrets:
         """A message, which more people read than the log. So credentials that we were not given go too."""
         text = self._current().excerpt(text)
         unknown = [each for each in finding.in_text(text) if re.fullmatch(_NEITHER_CODE_NOR_PROSE, each)]
-        return Mask([*unknown, *finding.by_shape(text)]).whole(text)
+        found = [*unknown, *finding.by_shape(text)]
+        return Mask(found).whole(text) if found else text
 
     def report(self, report: dict[str, Any], objective: str) -> dict[str, Any]:
         """A report with no secret in its source line, or as another metric's name or value."""

@@ -8,14 +8,15 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from hypersweep._lazy_regex import lazy_regex
 from hypersweep.agent.launch.spelling import as_flag, as_hydra, as_text, as_wandb_hydra, as_word
+from hypersweep.agent.sources.commands import SHELLS
 
-_MACRO = re.compile(r"\$\{([^${}]+)\}")
-_FLAG = re.compile(r"--?[A-Za-z][^\s=]*")
-_SHELLS = ("sh", "bash", "dash", "ash", "zsh")
-_SHELL_WORD = re.compile(r"""((?:\$\{[^${}]+\}|\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\s;&|<>()])+)""")
-_SHELL_MACRO = re.compile(r"""(["']?)\$\{([^${}]+)\}\1""")
-_SHELL_TOKEN = re.compile(r"""\$\{([^${}]+)\}|\\(?!\$\{).|["']""")
+_MACRO = lazy_regex(r"\$\{([^${}]+)\}")
+_FLAG = lazy_regex(r"--?[A-Za-z][^\s=]*")
+_SHELL_WORD = lazy_regex(r"""((?:\$\{[^${}]+\}|\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\s;&|<>()])+)""")
+_SHELL_MACRO = lazy_regex(r"""(["']?)\$\{([^${}]+)\}\1""")
+_SHELL_TOKEN = lazy_regex(r"""\$\{([^${}]+)\}|\\(?!\$\{).|["']""")
 
 
 def macros_in(texts: Iterable[str]) -> set[str]:
@@ -108,7 +109,7 @@ def _is_shell_script(command: Sequence[str], index: int) -> bool:
     return (
         index >= 2
         and re.fullmatch(r"-[a-z]*c[a-z]*", command[index - 1]) is not None
-        and any(os.path.basename(argument) in _SHELLS for argument in command[: index - 1])
+        and any(os.path.basename(argument) in SHELLS for argument in command[: index - 1])
     )
 
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import re
 
-_JSON_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|(?<![\d.])(\d+)(?=e)')
+from hypersweep._lazy_regex import lazy_regex
+
+_JSON_TOKEN = lazy_regex(r'"(?:\\.|[^"\\])*"|(?<![\d.])(\d+)(?=e)')
 # What Hydra takes without quotes, and of that, what it would read as a number, a boolean or null.
-_HYDRA_BARE = re.compile(r"[A-Za-z0-9_/:+.$%*@?|-]+(?: +[A-Za-z0-9_/:+.$%*@?|-]+)*")
-_HYDRA_TYPED = re.compile(
+_HYDRA_BARE = lazy_regex(r"[A-Za-z0-9_/:+.$%*@?|-]+(?: +[A-Za-z0-9_/:+.$%*@?|-]+)*")
+_HYDRA_TYPED = lazy_regex(
     r"null|true|false|[-+]?(?:inf|nan|(?:\d[\d_]*(?:\.[\d_]*)?|\.\d[\d_]*)(?:e[-+]?[\d_]+)?)", re.I
 )
-_HYDRA_SYNTAX = re.compile(r"""\[.*\]|\{.*\}|'.*'|".*"|(?:int|float|str|bool)\(.*\)|.*\\[][(){}:=, ].*""")
-_HYDRA_KEY_MARK = re.compile(r"[][\\(){}:=, \t]")
+_HYDRA_SYNTAX = lazy_regex(r"""\[.*\]|\{.*\}|'.*'|".*"|(?:int|float|str|bool)\(.*\)|.*\\[][(){}:=, ].*""")
+_HYDRA_KEY_MARK = lazy_regex(r"[][\\(){}:=, \t]")
 
 
 def as_text(value: object) -> str:

@@ -8,11 +8,12 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
+from hypersweep._lazy_regex import lazy_regex
 from hypersweep.agent.output.syntax import ANY_VALUE, PAIR, Layout, Mention, Syntax
 
 _MASK_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 _CACHED_BYTES = 2**19
-_REST_OF_NUMBER = re.compile(r"\d{0,64}(?:\.\d{1,64})?(?:[eE][-+]?\d{1,3})?")
+_REST_OF_NUMBER = lazy_regex(r"\d{0,64}(?:\.\d{1,64})?(?:[eE][-+]?\d{1,3})?")
 _FACTORS = {"k": 1000, "K": 1000, "M": 1_000_000}
 
 

@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Callable, NamedTuple
 
+from hypersweep._lazy_regex import lazy_regex
+
 _LONGEST_LINE = 2**15
 _LEAD_IN = 8
-_ESCAPE = re.compile(rb"\x1b\[[0-9;?]{0,32}[A-Za-z]")
+_ESCAPE = lazy_regex(rb"\x1b\[[0-9;?]{0,32}[A-Za-z]")
 _CONTROL = bytes(set(range(32)) - set(b"\t\n\r"))
 _DRAWN_OVER = b"\x01"
-_TWO_CELLS = re.compile(rb"[0-9](?:%?(?:[ \t|,]|\xe2\x94[\x82\x83]){1,80}(?:[-.]?[0-9]|nan))")
+_TWO_CELLS = lazy_regex(rb"[0-9](?:%?(?:[ \t|,]|\xe2\x94[\x82\x83]){1,80}(?:[-.]?[0-9]|nan))")
 
 
 def plain_text(output: bytes) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import Callable
 
 from hypersweep.agent.output.entries import Count, Unit
+from hypersweep.agent.sources.commands import SHELLS
 
 _NAMES = 200
 _SHOWN = 30
@@ -134,7 +135,7 @@ class MissingObjective:
 def _may_come_later(objective: str, command: Sequence[str]) -> bool:
     """Whether another program follows this one, or the script's source has the objective's name."""
     words = [word for part in command for word in part.split()]
-    is_shell = bool(command) and command[0].rpartition("/")[2] in ("sh", "bash", "dash", "zsh")
+    is_shell = bool(command) and command[0].rpartition("/")[2] in SHELLS
     if (is_shell and re.search(r"&&|;|\n.", " ".join(command))) or any(word.endswith(".sh") for word in words):
         return True
     sources = list(command)

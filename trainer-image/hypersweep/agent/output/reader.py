@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, Callable
 
+from hypersweep._lazy_regex import lazy_regex
 from hypersweep.agent.loop import Loop
 from hypersweep.agent.output.context import Context
 from hypersweep.agent.output.doubts import Doubt
@@ -26,9 +27,9 @@ _FILE_SECONDS = 0.1
 _OTHER_BYTES_A_SECOND = 2**17
 _OTHER_CPU_SHARE = 0.05
 # A print that follows a progress bar lands on the bar's line.
-_AFTER_BAR = re.compile(r"(?:it/s|s/it|/s)(?:, [^\[\]]{0,2000})?\]")
+_AFTER_BAR = lazy_regex(r"(?:it/s|s/it|/s)(?:, [^\[\]]{0,2000})?\]")
 # A line before a key line is parsed only if it may be a heading, or a sign of training.
-_TELLING = re.compile(
+_TELLING = lazy_regex(
     rb"train|val|test|loss|best|seed|run|split|repe|stage|tun|freez"
     rb"|baseline|before|initial|shot|teacher|\bep\b|\[ *\d+[,/]"
 )
@@ -122,9 +123,9 @@ class Reader:
         before = self._series.last
         try:
             for other, lead_in, key in self._lines.feed(chunk):
-                if other and self._busy_until < now + 0.9:
+                if other and not other.isspace() and self._busy_until < now + 0.9:
                     self._read_other(other, now + 1)
-                if lead_in:
+                if any(lead_in):
                     self._read_lead_in(lead_in)
                 if key is not None:
                     for entry in self._entries(key, is_key=True):

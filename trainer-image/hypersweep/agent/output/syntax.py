@@ -9,6 +9,7 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
+from hypersweep._lazy_regex import lazy_regex
 from hypersweep.agent.output.words import HEADING_WORDS, OTHER_MODEL, PHASES, Phase, last_phase, name_phase, words_in
 
 _DIGITS = r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,64})?|\d{1,64}(?:\.\d{0,64})?|\.\d{1,64}"
@@ -26,44 +27,44 @@ _NAME = (
     rf"(?P<qualifier>(?i:{_QUALIFIERS}) |\w{{1,32}}'s )?"
     r"[^\W\d][\w/.@-]{0,255}(?:\[[^\[\]]{1,64}\]|\([^()=:]{1,64}\))?"
 )
-PAIR = re.compile(
+PAIR = lazy_regex(
     rf"""(?:(?<=["'])(?<!\w')(?P<quoted>[^"'=:,]{{1,256}})(?=["'])|{_START}(?P<name>{_NAME})){_SIGN}{_VALUE}{_MEAN}"""
 )
-_BARE_PAIR = re.compile(
+_BARE_PAIR = lazy_regex(
     rf"{_START}(?P<qualified>(?:(?i:{_QUALIFIERS}) )?(?P<name>[^\W\d][\w/@-]{{0,64}})) {{1,8}}-?\d{{1,12}}\.\d"
 )
-_QUALIFIED = re.compile(rf"\b(?:{_QUALIFIERS}) $", re.IGNORECASE)
-ANY_VALUE = re.compile(_VALUE)
+_QUALIFIED = lazy_regex(rf"\b(?:{_QUALIFIERS}) $", re.IGNORECASE)
+ANY_VALUE = lazy_regex(_VALUE)
 
 _COUNT = r"(?:\d{1,3}(?:[,_]\d{3}){1,3}(?![\d.])|\d{1,12})"
 _OF = rf"(?: ?(?:/|of) {{0,8}}(?P<total>{_COUNT}[kKM]?))?"
 _EPOCH_NAMES = r"(?i:(?:current_|train/)?epoch|ep)"
 _STEP_NAMES = r"(?i:(?:train/)?(?:global_)?step|iter|iteration)"
 # With no word for it, as in "Train: 3 [ 50/390]", "[3/10][50/390]" and "[3,  200]".
-_UNNAMED_EPOCH = re.compile(
+_UNNAMED_EPOCH = lazy_regex(
     r"(?:\b(?i:train(?:ing)?): {1,4}(?=\d{1,6} \[ {0,8}\d{1,12}/)|\[ {0,4}(?=\d{1,6}/\d{1,6}\] ?\[ {0,8}\d{1,12}/)"
     r"|^\[(?=\d{1,6}, {1,8}\d{1,12}\] {1,4}[A-Za-z]))(?P<number>\d{1,6})(?:/(?P<total>\d{1,6}))?"
 )
 # Boosting rounds and the like: "[50]", "50:", "[50/300]" or "50/300". Keras's "50/300 - " counts batches.
-_ROUND = re.compile(
+_ROUND = lazy_regex(
     r"(?:(?P<open>\[) {0,8}|^ {0,8})(?P<number>\d{1,9})(?:/(?P<total>\d{1,9}))?"
     r"(?(open)\]|(?(total):?(?=\s)(?! {1,4}[-\[━])|:(?=\s)))"
 )
-_FOLD = re.compile(
+_FOLD = lazy_regex(
     rf"{_START}(?:(?P<ordinal>\d{{1,2}})(?:st|nd|rd|th|-) ?(?=(?i:fold)\b))?"
     r"(?P<word>(?i:(?:k-?|cv_)?fold|split|seed|run|repeat|repetition|cv))"
     r"""(?(ordinal)|(?:(?:[ _](?:no\.?|id|idx|number))?["']?[ =:#_\[-]{0,4}(?P<number>\d{1,10})(?![\w%-]|\.\d)"""
     r"(?: ?/ ?\d{1,4})?|(?<=\[CV)\]))"
 )
-_DATE = re.compile(r"(?<![\d/])\d\d?/\d\d?(?=[ ,T_-]{1,3}\d\d:\d\d)")
-_BAR = re.compile(r"\d%\|[^|]{0,400}\| ?(?P<number>\d{1,12})/(?P<total>\d{1,12}) \[[^,\]]{0,40}")
-_PROGRESS = re.compile(
+_DATE = lazy_regex(r"(?<![\d/])\d\d?/\d\d?(?=[ ,T_-]{1,3}\d\d:\d\d)")
+_BAR = lazy_regex(r"\d%\|[^|]{0,400}\| ?(?P<number>\d{1,12})/(?P<total>\d{1,12}) \[[^,\]]{0,40}")
+_PROGRESS = lazy_regex(
     r"(?P<word>\b(?i:(?:mini)?batch|batch_idx)\W{1,3}|^ {2,7}, {1,8})?"
     rf"(?<![\w/.])(?P<number>{_COUNT})(?: ?/ {{0,8}}(?P<total>{_COUNT})|(?(word)|(?!)))(?![\d/]|\.\d)"
 )
-_RATIO_NAME = re.compile(r"([^\W\d]{1,32})[ :=]{1,8}$")
+_RATIO_NAME = lazy_regex(r"([^\W\d]{1,32})[ :=]{1,8}$")
 _BATCH_WORDS = frozenset(("it", "progress", *PHASES))
-_PHASE_AFTER = re.compile(
+_PHASE_AFTER = lazy_regex(
     r"""(?:[(\[]|\bon (?:the )?|(?:mode|phase|split|stage|set)["']?[=:] ?["']?)(\w+)\b(?! ?[\w=:])"""
 )
 _MOST_MENTIONS = 16
@@ -100,7 +101,7 @@ class Layout(NamedTuple):
 
 
 def _counter(names: str) -> re.Pattern[str]:
-    return re.compile(
+    return lazy_regex(
         rf"{_START}(?<!(?i:per) )(?<!(?i:best|each) )(?<!(?i:every) ){names}(?P<phase>\([a-z]{{3,10}}\))?"
         r"""["']?[ \t]{0,40}(?P<sign>[=:])?#?[ \t]{0,40}["'\[(]?[ \t]{0,8}"""
         rf"(?P<number>{_COUNT}(?:\.\d{{1,20}})?(?:e-\d{{1,2}}|[kKM]\b)?)(?![\d%]|\.\d|:\d\d|m?s\b){_OF}"
@@ -113,7 +114,7 @@ class Syntax:
     def __init__(self, objective: str, pattern: re.Pattern[str] | None, step_name: str | None) -> None:
         self._objective = objective
         self._pattern = pattern
-        self._literal = re.compile(rf"{_START}{re.escape(objective)}(?:{_SIGN}|(?P<bare>[ \t]{{1,40}})){_VALUE}{_MEAN}")
+        self._literal = lazy_regex(rf"{_START}{re.escape(objective)}(?:{_SIGN}|(?P<bare>[ \t]{{1,40}})){_VALUE}{_MEAN}")
         self._named = _counter(re.escape(step_name)) if step_name else None
         self._epoch, self._step = _counter(_EPOCH_NAMES), _counter(_STEP_NAMES)
 

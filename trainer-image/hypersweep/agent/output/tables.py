@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 
+from hypersweep._lazy_regex import lazy_regex
 from hypersweep.agent.output.syntax import ANY_VALUE
 
 _BORDERS = "|│┃║"
-_BORDER = re.compile(f"[{_BORDERS}]")
-_GAP = re.compile(r"\t| {2,}")
-_BAR_AFTER_CELLS = re.compile(r": {1,3}\d{1,3}%[| ]")
-_NUMBER_START = re.compile(r"[-+]?\.?\d|(?ai:nan|-?inf)$")
-_WHOLE = re.compile(r"\d{1,12}")
+_BORDER = lazy_regex(f"[{_BORDERS}]")
+_GAP = lazy_regex(r"\t| {2,}")
+_BAR_AFTER_CELLS = lazy_regex(r": {1,3}\d{1,3}%[| ]")
+_NUMBER_START = lazy_regex(r"[-+]?\.?\d|(?ai:nan|-?inf)$")
+_WHOLE = lazy_regex(r"\d{1,12}")
 _TOTALS = frozenset(("all", "total", "overall", "mean", "average", "avg"))
 _STEP_NAMES = frozenset(("step", "iter", "iteration"))
 _MOST_CELLS = 128

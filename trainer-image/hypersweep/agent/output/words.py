@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from enum import IntEnum
 
+from hypersweep._lazy_regex import lazy_regex
+
 
 class Phase(IntEnum):
     """The part of an epoch that a value comes from. Of two with the objective's name, the higher one is meant."""
@@ -45,9 +47,9 @@ PART = _set("rank class client shard")
 FINISHED = _set("done finished complete completed ended took")
 NEXT_STAGE = _set("finetune finetuning unfreeze unfreezing unfrozen stage")
 
-_TOKEN = re.compile(r"""[^\s,;|\[\](){}<>"'=:*#!]+""")
-_WORD = re.compile(r"([^\W\d]+(?:-[^\W\d]+)*?)(?:[_-]?\d{1,2})?\.{0,9}")
-_JOINED = re.compile(r"\b(pre|zero|fine)[- ](?=train|shot|tun)")
+_TOKEN = lazy_regex(r"""[^\s,;|\[\](){}<>"'=:*#!]+""")
+_WORD = lazy_regex(r"([^\W\d]+(?:-[^\W\d]+)*?)(?:[_-]?\d{1,2})?\.{0,9}")
+_JOINED = lazy_regex(r"\b(pre|zero|fine)[- ](?=train|shot|tun)")
 
 
 def words_in(text: str) -> tuple[str, ...]:

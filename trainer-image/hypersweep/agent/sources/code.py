@@ -6,13 +6,14 @@ import os
 import re
 from collections.abc import Collection, Mapping
 
+from hypersweep._lazy_regex import lazy_regex
 from hypersweep.agent.sources.files import Source, digest_of, read_source
 from hypersweep.agent.sources.libraries import small_package_text
 
 # On a cluster, each variable that `envFrom` takes from a ConfigMap is given to the agent again under this prefix.
 COMPARED_PREFIX = "HYPERSWEEP_COMPARED_FROM_"
 # A name that ends early, such as "HYPERSWEEP_PARAM_" or f"HYPERSWEEP_{name}", is completed while the script runs.
-_VARIABLE = re.compile(r"HYPERSWEEP(?:_PARAMS?(?:_\w*)?|_?(?!\w))")
+_VARIABLE = lazy_regex(r"HYPERSWEEP(?:_PARAMS?(?:_\w*)?|_?(?!\w))")
 
 
 def parameter_variable(name: str) -> str:

@@ -7,7 +7,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "source", ".")
+from hypersweep._lazy_regex import lazy_regex
+
+SHELLS = ("sh", "bash", "dash", "ash", "zsh")
+_RUN_SHELL_CODE = (*SHELLS, "ksh", "source", ".")
 # These start the program that a later word names, and read no parameter themselves.
 _LAUNCHERS = (
     *("env", "exec", "time", "timeout", "nice", "nohup", "stdbuf", "taskset", "numactl", "xvfb-run"),
@@ -21,10 +24,11 @@ _CHORES = (
     *("mkdir", "cp", "mv", "rm", "ln", "ls", "cat", "tee", "touch", "tar", "unzip", "chmod"),
 )
 _KEYWORDS = ("if", "then", "elif", "else", "do", "while", "!", "{", "}")
-# Compiled on first use, since most commands have no shell.
-_TOKEN = r"""#.*|\d*[<>]+&?\s*[^\s;&|()]*|((?:\$\([^()]*\)|\\.|"[^"]*"|'[^']*'|[^\s;&|<>()])+)|([\n;&|()])"""
-_QUOTED = r""""([^"]*)"|'([^']*)'"""
-_ASSIGNMENT = re.compile(r"\w+=")
+_TOKEN = lazy_regex(
+    r"""#.*|\d*[<>]+&?\s*[^\s;&|()]*|((?:\$\([^()]*\)|\\.|"[^"]*"|'[^']*'|[^\s;&|<>()])+)|([\n;&|()])"""
+)
+_QUOTED = lazy_regex(r""""([^"]*)"|'([^']*)'""")
+_ASSIGNMENT = lazy_regex(r"\w+=")
 
 
 class Call(NamedTuple):
@@ -37,11 +41,11 @@ class Call(NamedTuple):
 def split_script(script: str) -> list[list[str]]:
     """The words of each simple command, without quotes and redirections. Variables are not expanded."""
     commands: list[list[str]] = [[]]
-    for word, separator in re.findall(_TOKEN, script.replace("\\\n", " ")):
+    for word, separator in _TOKEN.findall(script.replace("\\\n", " ")):
         if separator:
             commands.append([])
         elif word and (commands[-1] or word not in _KEYWORDS):
-            commands[-1].append(re.sub(_QUOTED, lambda quoted: quoted[1] or quoted[2] or "", word))
+            commands[-1].append(_QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or "", word))
     return [words for words in commands if words]
 
 
@@ -58,7 +62,7 @@ def call_of(words: Sequence[str]) -> Call:
     head = os.path.basename(words[0]) if words else "true"
     if head in _CHORES:
         return Call("chore", head)
-    is_shell, is_python = head in _SHELLS, names_python(head)
+    is_shell, is_python = head in _RUN_SHELL_CODE, names_python(head)
     if not (is_shell or is_python or head in _LAUNCHERS):
         return Call("program", words[0])
     for index, word in enumerate(words[1:], 1):
@@ -76,6 +80,6 @@ def call_of(words: Sequence[str]) -> Call:
                 return Call("script", word)
         elif word.endswith((".py", ".sh")):
             return Call("script", word)
-        elif names_python(word) or (os.path.basename(word) in _SHELLS and word != "."):
+        elif names_python(word) or (os.path.basename(word) in _RUN_SHELL_CODE and word != "."):
             return call_of(words[index:])
     return Call("program", next((word for word in words[1:] if word.startswith("./")), words[0]))

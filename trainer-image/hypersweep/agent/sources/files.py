@@ -12,16 +12,18 @@ import stat
 import zlib
 from typing import Literal, NamedTuple
 
+from hypersweep._lazy_regex import lazy_regex
+
 Kind = Literal["python", "shell", "config", "binary"]
 
 MOST_BYTES = 2**20
-_STRING_OR_COMMENT = re.compile(
+_STRING_OR_COMMENT = lazy_regex(
     r'("""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""' + r"|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''"
     r'|"[^"\\\n]*(?:\\.[^"\\\n]*)*"' + r"|'[^'\\\n]*(?:\\.[^'\\\n]*)*')|#[^\n]*",
     re.DOTALL,
 )
-_IMPORT = re.compile(r"\b(?:from[ \t]+([\w.]+)[ \t]+)?import\b[ \t]*(\([^()]*\)|[\w.,* \t]+)")
-_COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?!!).*)?\n", re.MULTILINE)
+_IMPORT = lazy_regex(r"\b(?:from[ \t]+([\w.]+)[ \t]+)?import\b[ \t]*(\([^()]*\)|[\w.,* \t]+)")
+_COMMENT_LINE = lazy_regex(r"^[ \t]*(?:#(?!!).*)?\n", re.MULTILINE)
 _LONGEST_LITERAL = 500
 
 

@@ -9,13 +9,14 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Callable
 
+from hypersweep._lazy_regex import lazy_regex
 from hypersweep.agent.storage.files import Files
 
 if TYPE_CHECKING:
     from hypersweep._trial.storage import Storage
 
 # Scripts write these long before they save, so they are no sign that a model exists.
-_LOG = re.compile(r"events\.out\.tfevents|\.(log|out|err|csv|tsv|jsonl|ya?ml|wandb|png|svg)$", re.IGNORECASE)
+_LOG = lazy_regex(r"events\.out\.tfevents|\.(log|out|err|csv|tsv|jsonl|ya?ml|wandb|png|svg)$", re.IGNORECASE)
 _UPLOAD_DELAYS = (1, 4)
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from hypersweep.agent.launch.inherited import THREAD_VARIABLES
+from hypersweep.agent.sources.commands import names_python
 
 # What the interpreter, the linker and compiled libraries read once, so that a fork cannot change it.
 _READ_AT_START = ("PYTHON", "LD_", "LANG", "LC_", "MALLOC_", "GLIBC_")
@@ -34,7 +34,7 @@ def forkable(command: Sequence[str], environment: Mapping[str, str]) -> Program 
     if words and os.path.basename(words[0]) == "env":
         del words[0]
     # Elsewhere, system libraries that torch loads do not survive a fork.
-    if sys.platform != "linux" or not words or not re.fullmatch(r"python[\d.]*", os.path.basename(words[0])):
+    if sys.platform != "linux" or not words or not names_python(words[0]):
         return None
     interpreter = shutil.which(words.pop(0), path=environment.get("PATH"))
     if words[:1] == ["-u"]:

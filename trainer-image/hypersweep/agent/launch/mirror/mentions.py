@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 from collections.abc import Mapping, Sequence
 
+from hypersweep._lazy_regex import lazy_regex
 from hypersweep.agent.sources.code import Code
 
 _RUN_GIT = ("git", "wandb", "mlflow", "clearml", "comet_ml", "neptune", "sacred", "aim", "dvc", "dvclive")
-_WORD = re.compile(r"[^\W\d_]+")
-_CLIMBING_PATH = r"(?<![\w./])(?:\.\./)+[\w.-]+"
-_ABSOLUTE_PATH = r"(?<![\w./})])/[\w./-]+"
+_WORD = lazy_regex(r"[^\W\d_]+")
+_CLIMBING_PATH = lazy_regex(r"(?<![\w./])(?:\.\./)+[\w.-]+")
+_ABSOLUTE_PATH = lazy_regex(r"(?<![\w./})])/[\w./-]+")
 
 
 class Mentions:
@@ -30,7 +30,7 @@ class Mentions:
 
     def outside(self) -> set[str]:
         """The files and folders that paths such as `../results/best.pt` lead to from the working folder."""
-        paths = re.findall(_CLIMBING_PATH, self._text) if "../" in self._text else ()
+        paths = _CLIMBING_PATH.findall(self._text) if "../" in self._text else ()
         return {os.path.normpath(os.path.join(self._folder, path)) for path in paths}
 
     def includes(self, path: str) -> bool:
@@ -57,8 +57,6 @@ class Mentions:
 
     @functools.cached_property
     def _absolute_paths(self) -> tuple[str, ...]:
-        paths = {
-            os.path.join(each, "") for each in re.findall(_ABSOLUTE_PATH, "\n".join([self._text, *self._variables]))
-        }
+        paths = {os.path.join(each, "") for each in _ABSOLUTE_PATH.findall("\n".join([self._text, *self._variables]))}
         # The working folder and its parents are mentioned for other reasons, as in HOME and PWD.
         return tuple(path for path in paths if not os.path.join(self._folder, "").startswith(path))
