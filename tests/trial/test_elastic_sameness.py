@@ -67,6 +67,7 @@ def test_resnet_ends_as_undisturbed_through_random_pauses_preemptions_and_sizes(
         "model_called_directly",
         "noise_and_recomputed_dropout",
         "unfreezing",
+        "divided_sums",
         pytest.param("compiled", marks=pytest.mark.slow),
     ],
 )
@@ -76,6 +77,21 @@ def test_habit_survives_a_pause_and_a_resize(forker, undisturbed, tmp_path, habi
     assert second.of("report", "step") == [3, 4]
     assert reported(first, second) == undisturbed(habit)
     assert can_resize(first) and can_resize(second)
+
+
+def test_grown_trial_knows_from_its_first_attempt_which_divisors_count_samples(forker, undisturbed, tmp_path):
+    habit = "divided_sums_of_full_batches"
+    first = forker.run(StandIn(tmp_path, pause_at=2), HABITS, habit)
+    second = forker.run(StandIn(tmp_path, number=2, size=2, resume=first.checkpoints), HABITS, habit)
+    assert second.of("report", "step") == [3, 4]
+    assert reported(first, second) == undisturbed(habit)
+
+
+def test_divisor_that_nothing_explains_halts_the_sweep(forker):
+    attempt = forker.run(StandIn(None, size=2), HABITS, "divided_sums_of_full_batches", check=False)
+    assert set(attempt.of("halt", "reason")) == {"AmbiguousLoss"}
+    assert "elastic_habits.py:" in attempt.of("halt", "message")[0]
+    assert attempt.of("report") == []
 
 
 def test_running_sum_finishes_its_step_when_preempted(forker, undisturbed, tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import dataclasses
 import functools
 import operator
 import os
@@ -84,7 +85,7 @@ class Elastic:
         if folder is not None:
             self._state.restore(folder)
 
-        self._shared = SharedBatch(model, after_backward=self._exchange_gradients)
+        self._shared = SharedBatch(model, self._state.divisors, after_backward=self._exchange_gradients)
         self._batches_to_watch = _WATCHED_BATCHES if session.resizable is None else 0
         self._calls = 0
         self._batch: Part | None = None
@@ -129,7 +130,7 @@ class Elastic:
         may_pause = limits.resumes_midway and call == 0 and self._ranks_end_steps()
         rank, ranks = self._place()
         parts = (
-            (derived_seed(seed, position), _own_part(indices, rank, ranks))
+            (derived_seed(seed, position), _own_part(indices, rank, ranks, uneven=order.is_uneven(position)))
             for position, indices in zip(positions, order.batches(positions))
         )
         loaded = load(dataset, parts, self.device, loader_options)
@@ -138,8 +139,8 @@ class Elastic:
                 if position > positions.start and may_pause:
                     session.safe_point()
                 session.follow_threads()
-                length = order.length(position)
-                self._batch = Part(next(loaded), share(length, rank, ranks), length)
+                length, uneven = order.length(position), order.is_uneven(position)
+                self._batch = Part(next(loaded), share(length, rank, ranks, uneven=uneven), length, uneven)
                 self._seed = seed + position
                 self._begin_pass(self._batch)
                 state.taken[call] += 1
@@ -153,7 +154,7 @@ class Elastic:
         """Cuts a batch from `batches` into passes of at most `size` samples, whose gradients accumulate."""
         if self._batch is None:
             raise RuntimeError("micro_batches() was called outside the loop over batches(): call it inside.")
-        whole, done = Part(batch, self._batch.own, self._batch.total), 0
+        whole, done = dataclasses.replace(self._batch, data=batch), 0
         try:
             self._shared.end()
             for part in passes(whole, _positive(size, "size"), *self._place()):
@@ -267,8 +268,8 @@ class Elastic:
         self._model_was_called = False
 
 
-def _own_part(indices: torch.Tensor, rank: int, ranks: int) -> torch.Tensor:
-    own = share(len(indices), rank, ranks)
+def _own_part(indices: torch.Tensor, rank: int, ranks: int, *, uneven: bool) -> torch.Tensor:
+    own = share(len(indices), rank, ranks, uneven=uneven)
     # A rank with no share must still join the collectives. It borrows a sample, which counts for nothing.
     return indices[own.start : own.stop] if own else indices[:1]
 

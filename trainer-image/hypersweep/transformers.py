@@ -48,7 +48,7 @@ class SweepCallback(TrainerCallback):
             if session.assignment.resource == "cpu" or not grows:
                 session.decide_resizable(grows)
             if can_share(trainer):
-                self._batches = Batches(session, trainer, wrappers)
+                self._batches = Batches(session, trainer, self._checkpoint.divisors, wrappers)
             else:
                 session.keep_size(
                     "The trial keeps its size. Resizing needs one process for each GPU, a data set with a length, the "

@@ -102,6 +102,23 @@ def noise_and_recomputed_dropout():
         trial.report({"score": score()})
 
 
+def divided_sums(drop_last=False):
+    """On two ranks, each divisor equals the batch or a share. Only the first and the last count samples."""
+    for _ in trial.steps(4):
+        for x, y in run.batches(data, 8, drop_last=drop_last):
+            errors = torch.cat([run.model(x) - y, y], 1).abs()
+            rows, columns = errors.shape
+            loss = errors.sum() / (rows * columns)
+            loss = loss + errors.sum() / 8
+            loss = loss + errors.sum() / 4
+            learn(0.1 * (loss + errors.sum() / len(x)))
+        trial.report({"score": score()})
+
+
+def divided_sums_of_full_batches():
+    divided_sums(drop_last=True)
+
+
 def compiled():
     network = torch.compile(run.model, backend="aot_eager")
     for _ in trial.steps(4):

@@ -9,6 +9,7 @@ from torch import distributed, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
+from hypersweep._elastic.divisors import DivisorHistory
 from hypersweep._elastic.order import share
 from hypersweep._elastic.shared_batch import SharedBatch
 
@@ -65,7 +66,11 @@ LOSSES = {
     "summed": nn.CrossEntropyLoss(reduction="sum"),
     "summed by hand": lambda out, y: (out[:, 0] - y).square().sum(),
     "sum over len": lambda out, y: F.cross_entropy(out, y, reduction="sum") / len(y),
-    "sum over a product of sizes": lambda out, y: out.abs().sum() / (torch.cat([out] * 4, 1).shape[0] * 12),
+    "sum over a product of sizes": lambda out, y: out.abs().sum() / (out.shape[0] * out.shape[1]),
+    "sum over twice the length": lambda out, y: out.square().sum() / (2 * len(y)),
+    "sum times a weight over the length": lambda out, y: out.square().sum() * (0.3 / len(y)),
+    "sum over a constant that equals the batch": lambda out, y: out.view(out.size(0), -1).abs().sum() / 9,
+    "sum over a constant that equals a share": lambda out, y: out.view(out.size(0), -1).abs().sum() / 3,
     "sum times inverse": lambda out, y: out.square().sum() * (1 / out.numel()),
     "sum over a constant": lambda out, y: F.cross_entropy(out, y, reduction="sum") / 100,
     "sum over a counted mask": lambda out, y: (out[:, 0] * (y > 0)).sum() / (y > 0).sum().item(),
@@ -83,7 +88,7 @@ LOSSES = {
 }
 
 
-def largest_difference(make, criterion, total):
+def largest_difference(make, criterion, divisors, total):
     torch.manual_seed(total)
     x, y = torch.randn(total, 2, 2, 2) + 1, torch.tensor([0, 2, 0, 0, 1, 2, 2, 0, 1])[:total]
     plain = make()
@@ -96,7 +101,7 @@ def largest_difference(make, criterion, total):
     train(plain, x.clone(), y)
     own = share(total, distributed.get_rank(), distributed.get_world_size())
     batch = [each[list(own) or [0]] for each in (x, y)]
-    shared, wrapped = SharedBatch(model), nn.parallel.DistributedDataParallel(model)
+    shared, wrapped = SharedBatch(model, divisors), nn.parallel.DistributedDataParallel(model)
     shared.begin(batch, own=len(own), total=total)
     train(wrapped, *batch)
     shared.end()
@@ -107,10 +112,10 @@ def largest_difference(make, criterion, total):
 distributed.init_process_group("gloo")
 torch.set_default_dtype(torch.float64)
 CLASS_WEIGHTS = LOSSES["class weights"].weight = CLASS_WEIGHTS.double()
-cases = {name: (make, F.cross_entropy) for name, make in MODELS.items()}
-cases.update({name: (MODELS["batch norm"], loss) for name, loss in LOSSES.items()})
-# Over three ranks: an empty share, uneven shares, and even ones.
-found = {name: max(largest_difference(*case, total) for total in (2, 7, 9)) for name, case in cases.items()}
+cases = {name: (make, F.cross_entropy, DivisorHistory()) for name, make in MODELS.items()}
+cases.update({name: (MODELS["batch norm"], loss, DivisorHistory()) for name, loss in LOSSES.items()})
+# Over three ranks: uneven shares, an empty share, and even ones. With 9 samples, a share's output has 9 values too.
+found = {name: max(largest_difference(*case, total) for total in (7, 2, 9)) for name, case in cases.items()}
 with open(f"{sys.argv[1]}/{distributed.get_rank()}.json", "w") as file:
     json.dump(found, file)
 distributed.destroy_process_group()

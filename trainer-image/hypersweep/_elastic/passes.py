@@ -20,6 +20,8 @@ class Part:
     data: Any
     own: range
     total: int
+    uneven: bool = False
+    """Whether the parts were made unequal on purpose."""
 
 
 def passes(batch: Part, size: int, rank: int, ranks: int) -> Iterator[Part]:
@@ -27,14 +29,14 @@ def passes(batch: Part, size: int, rank: int, ranks: int) -> Iterator[Part]:
     if batch.total <= size:
         yield batch
         return
-    shares = [share(batch.total, each, ranks) for each in range(ranks)]
+    shares = [share(batch.total, each, ranks, uneven=batch.uneven) for each in range(ranks)]
     whole = batch.data if ranks == 1 else _gathered(batch, shares)
     if whole is None:
         yield from _passes_over_shares(batch, size, rank, shares)
         return
     for start in range(0, batch.total, size):
         total = min(size, batch.total - start)
-        own = share(total, rank, ranks)
+        own = share(total, rank, ranks, uneven=batch.uneven)
         rows = slice(start + own.start, start + own.stop) if own else slice(start, start + 1)
         yield Part(_rows(whole, rows, batch.total), own, total)
 

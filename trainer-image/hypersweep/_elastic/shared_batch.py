@@ -13,13 +13,15 @@ from torch import distributed, nn
 from torch.overrides import TorchFunctionMode
 
 from hypersweep._elastic.batch_norm import synchronised_batch_norm
+from hypersweep._elastic.divisors import AmbiguousDivisor, DivisorHistory
 from hypersweep._elastic.draws import DRAWING, Draws
 from hypersweep._elastic.gradients import GradientWeight
 from hypersweep._elastic.loss_functions import complete_options
 from hypersweep._elastic.share import Share
 from hypersweep._elastic.tensors import tensors_in
 from hypersweep._elastic.trace import Trace
-from hypersweep._elastic.whole_loss import whole_loss
+from hypersweep._elastic.whole_loss import Formula, whole_loss
+from hypersweep._trial.session import current_session
 
 _INTERCEPTED = DRAWING | {
     nn.functional.batch_norm,
@@ -36,12 +38,14 @@ class SharedBatch:
     loss. The model is not changed, and the script still sees the loss of its own share. One rank needs none of this.
     """
 
-    def __init__(self, module: nn.Module, *, after_backward: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, module: nn.Module, divisors: DivisorHistory, *, after_backward: Callable[[], None] = lambda: None
+    ) -> None:
         self.mixes_samples: str | None = None
         """An operation that was seen to combine samples, such as a contrastive loss's, which no share can repeat."""
         self.shares = True
         """False while every rank has the whole batch."""
-        self._module, self._after_backward = module, after_backward
+        self._module, self._divisors, self._after_backward = module, divisors, after_backward
         self._weight = GradientWeight(module)
         self._pass = contextlib.ExitStack()
         self._trace: Trace | None = None
@@ -66,7 +70,7 @@ class SharedBatch:
         self._weight.set(scale * share.weight)
         if share.ranks == 1 and not watch:
             return
-        self._trace = None if batch is None else Trace(batch, share)
+        self._trace = None if batch is None else Trace(batch, share, self._divisors)
         self._pass.callback(self._end_trace)
         drawing = None
         if share.ranks > 1:
@@ -91,15 +95,15 @@ class SharedBatch:
         """
         if self._trace is None or (formula := self._trace.formula(value)) is None:
             return None
-        return functools.partial(whole_loss, formula, self._trace.share, value.device)
+        return functools.partial(_evaluate, formula, self._trace, value.device)
 
     def whole_number(self, value: torch.Tensor) -> float:
         """The same, at once. A number that could not be followed is taken for a mean over the share."""
         assert self._trace is not None
         formula = self._trace.formula(value) or self._trace.as_mean(value)
-        whole = whole_loss(formula, self._trace.share, value.device)
+        whole = _evaluate(formula, self._trace, value.device)
         if whole is None:
-            whole = whole_loss(self._trace.as_mean(value), self._trace.share, value.device)
+            whole = _evaluate(self._trace.as_mean(value), self._trace, value.device)
         assert whole is not None
         return float(whole.detach())
 
@@ -107,6 +111,13 @@ class SharedBatch:
         if self._trace is not None:
             self.mixes_samples = self.mixes_samples or self._trace.mixes_samples
         self._trace = None
+
+
+def _evaluate(formula: Formula, trace: Trace, device: torch.device) -> torch.Tensor | None:
+    try:
+        return whole_loss(formula, trace.share, trace.divisors, device)
+    except AmbiguousDivisor as error:
+        current_session().halt("AmbiguousLoss", str(error))
 
 
 class _Interceptor(TorchFunctionMode):
@@ -146,7 +157,7 @@ class _Interceptor(TorchFunctionMode):
         if not loss.requires_grad or (gradient is None and loss.numel() > 1):
             loss.backward(gradient, **options)  # type: ignore[no-untyped-call]  # It raises torch's own error.
         if self._trace is not None and loss.numel() == 1:
-            whole = whole_loss(self._trace.formula(loss) or self._trace.as_mean(loss), self._share, loss.device)
+            whole = _evaluate(self._trace.formula(loss) or self._trace.as_mean(loss), self._trace, loss.device)
             loss = loss if whole is None else whole.reshape(loss.shape)
         # Activation checkpointing runs batch norm again during the backward pass, so the mode must be on. Starting
         # from an edge of the graph, and not from a tensor, keeps torch from handing the call back to the mode.

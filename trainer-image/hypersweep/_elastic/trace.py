@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
+import os
 import sys
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
+from types import FrameType
 from typing import Any
 
 import torch
 
+from hypersweep._elastic.divisors import DivisorHistory, Meaning, Site
 from hypersweep._elastic.loss_functions import is_loss_function, loss_and_total
 from hypersweep._elastic.share import Share
 from hypersweep._elastic.tensors import tensors_in
@@ -31,12 +36,14 @@ class Kind(Enum):
 class Trace:
     """Each tensor that comes from the batch has a mark: its kind or, once it is reduced to a number, its formula."""
 
-    def __init__(self, batch: Any, share: Share) -> None:
+    def __init__(self, batch: Any, share: Share, divisors: DivisorHistory) -> None:
         self.mixes_samples: str | None = None
         """An operation that combined samples in a way that cannot be split between ranks."""
-        self.share = share
+        self.share, self.divisors = share, divisors
         self._marks: dict[int, tuple[weakref.ref[torch.Tensor], Kind | Formula]] = {}
-        self._sizes_read: set[float] = {share.rows} if share.rows > 2 else set()
+        self._divisions: Counter[tuple[str, ...]] = Counter()
+        self._sizes_read: set[float] = set()
+        self._sums_read: set[float] = set()
         self._mark(batch, Kind.ROWS)
 
     def formula(self, value: torch.Tensor) -> Formula | None:
@@ -125,7 +132,7 @@ class Trace:
         elif isinstance(result, torch.Tensor):
             self._mark(result, Operation(function, recorded, named, is_sum))
         elif is_sum and name in ("item", "__float__", "__int__"):
-            self._sizes_read.add(result)
+            self._sums_read.add(round(result, 6))
         return result
 
     def _recorded(self, value: Any) -> Any:
@@ -144,8 +151,28 @@ class Trace:
         if name not in _DIVISIONS and not (name in _PRODUCTS and arguments[1]):
             return None
         number = arguments[1] if name in _DIVISIONS else 1 / arguments[1]
-        counts = round(number, 6) in self._sizes_read and not _called_by_framework()
-        return Factor(number, counts, inverse=name in _PRODUCTS)
+        lines = _script_lines()
+        self._divisions[lines] += 1
+        site = lines, self._divisions[lines]
+        meaning = self._meaning(site, number) if lines else Meaning.CONSTANT
+        counts = meaning in (Meaning.COUNT, Meaning.TENSOR_SUM, Meaning.MATCHES_A_SIZE) or (
+            meaning is Meaning.AMBIGUOUS and round(number, 6) in self._sizes_read
+        )
+        return Factor(number, site, meaning, counts, inverse=name in _PRODUCTS)
+
+    def _meaning(self, site: Site, number: float) -> Meaning:
+        rounded, share = round(number, 6), self.share
+        if rounded not in self._sums_read:  # Such a sum depends on the data, so two batches cannot be compared.
+            self.divisors.observe(site, number, share.rows)
+        if site in self.divisors.is_count:
+            return Meaning.COUNT if self.divisors.is_count[site] else Meaning.CONSTANT
+        if rounded in self._sums_read:
+            return Meaning.TENSOR_SUM
+        if rounded == share.total != share.rows and self._sizes_read:
+            return Meaning.AMBIGUOUS
+        # The script may know the share's length without asking a tensor, as from a list in the batch.
+        is_size = rounded in self._sizes_read or rounded == share.rows > 2
+        return Meaning.MATCHES_A_SIZE if is_size else Meaning.MATCHES_NO_SIZE
 
     def _note_size(self, name: str, source: torch.Tensor, size: int | torch.Size) -> None:
         """Remembers the sizes that grow with the share: for 4 images of 3 x 5 x 5, they are 4, 12, 20 and so on."""
@@ -215,16 +242,30 @@ def _is_sum(mark: Kind | Formula | None) -> bool:
 def _only_measures(result: Any) -> bool:
     """A metric may combine samples, as in a confusion matrix, without changing what is trained."""
     is_trained = any(each.requires_grad for each in tensors_in(result))
-    return not is_trained and any(name.startswith("torchmetrics.") for name in _calling_modules())
+    return not is_trained and any(_module_of(frame).startswith("torchmetrics.") for frame in _callers())
 
 
-def _called_by_framework() -> bool:
-    callers = (name for name in _calling_modules() if not name.startswith(("torch.", "hypersweep.")))
-    return next(callers, "").startswith(_FRAMEWORKS)
+def _script_lines() -> tuple[str, ...]:
+    """The innermost lines of the script that are running. There are none if a framework made the call itself."""
+    frames = (frame for frame in _callers() if not _module_of(frame).startswith(("torch.", "hypersweep.")))
+    first = next(frames, None)
+    if first is None or _module_of(first).startswith(_FRAMEWORKS):
+        return ()
+    # A framework calls the script from other lines at other sizes, and the script's folder may differ between pods.
+    outer = (frame for frame in frames if not _module_of(frame).startswith(_FRAMEWORKS))
+    return tuple(
+        f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+        for frame in (first, *itertools.islice(outer, 2))
+    )
 
 
-def _calling_modules() -> Iterator[str]:
-    frame: Any = sys._getframe()
+def _callers() -> Iterator[FrameType]:
+    """From the innermost frame to the script's top level."""
+    frame: FrameType | None = sys._getframe()
     while frame is not None:
-        yield frame.f_globals.get("__name__", "")
-        frame = frame.f_back
+        yield frame
+        frame = None if frame.f_code.co_name == "<module>" else frame.f_back
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", ""))

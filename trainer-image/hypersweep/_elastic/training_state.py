@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import torch
 
 from hypersweep._elastic import generators
+from hypersweep._elastic.divisors import DivisorHistory
 from hypersweep._elastic.script import Script
 from hypersweep._elastic.script_state import ScriptState
 from hypersweep._elastic.share import from_rank_zero
@@ -47,6 +48,7 @@ class TrainingState:
         self.taken: list[int] = []
         """How many batches each call of `batches` has given in that step."""
         self.begun = False
+        self.divisors = DivisorHistory()
         self._session, self._model, self._parts, self._device = session, model, parts, device
         self._script = ScriptState(script, model, parts.values())
         self._restored: _Restored | None = None
@@ -67,6 +69,7 @@ class TrainingState:
         for name, part in self._parts.items():
             part.load_state_dict(state["parts"][name])
         self.step, self.taken = state["step"], state["taken"]
+        self.divisors.load_state_dict(state.get("divisors", {}))
         self._restored = _Restored(folder, state, self._versions())
 
     def begin(self, *, variables: bool) -> None:
@@ -97,6 +100,7 @@ class TrainingState:
             "parts": {name: part.state_dict() for name, part in self._parts.items()},
             "step": self.step,
             "taken": self.taken,
+            "divisors": self.divisors.state_dict(),
             "random": generators.capture(cuda=self._device.type == "cuda"),
             "script": self._script.state_dict(),
             "incomplete": why,

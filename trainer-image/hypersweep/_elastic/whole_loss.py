@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Union
+from typing import Any, NamedTuple, Union
 
 import torch
 from torch import distributed
 
+from hypersweep._elastic.divisors import Divisor, DivisorHistory, Meaning, Site
 from hypersweep._elastic.share import Share
 
 # Every rank sends this many pairs of numbers, so that the collective fits even if their formulas differ.
@@ -33,9 +34,11 @@ class Factor:
     """A Python number that a sum was divided or multiplied by. It may be a constant, or a count such as `len(x)`."""
 
     value: float
+    site: Site
+    meaning: Meaning
     counts: bool
-    """Whether it equals a size of this rank's share."""
-    inverse: bool = False
+    """Whether this rank takes it for a count, until the ranks have compared theirs."""
+    inverse: bool
     """Whether the script used `1 / value`."""
 
 
@@ -51,7 +54,16 @@ class Operation:
 Formula = Union[Total, Factor, Operation]
 
 
-def whole_loss(formula: Formula, share: Share, device: torch.device) -> torch.Tensor | None:
+class _Sent(NamedTuple):
+    """What one rank sent for one leaf."""
+
+    value: float
+    detail: float
+    """A total's count, or a factor's `Meaning`."""
+    samples: int
+
+
+def whole_loss(formula: Formula, share: Share, divisors: DivisorHistory, device: torch.device) -> torch.Tensor | None:
     """The whole batch's loss, with the gradient of this rank's samples. Every rank must call it.
 
     It is None if the ranks' formulas have different leaves, as when a term is left out on some condition.
@@ -62,8 +74,8 @@ def whole_loss(formula: Formula, share: Share, device: torch.device) -> torch.Te
     if table is None:
         return None
     values: dict[Formula, Any] = {
-        leaf: _whole_total(leaf, pairs, share) if isinstance(leaf, Total) else _whole_factor(leaf, pairs)
-        for leaf, pairs in zip(leaves, table.unbind(1))
+        leaf: _whole_total(leaf, sent, share) if isinstance(leaf, Total) else _whole_factor(leaf, sent, divisors)
+        for leaf, sent in zip(leaves, table)
     }
 
     def filled(value: Any) -> Any:
@@ -106,25 +118,28 @@ def _children_first(formula: Formula) -> Iterator[Formula]:
                 stack.append(([*node.arguments, *node.options.values()], False))
 
 
-def _exchange(leaves: list[Total | Factor], share: Share, device: torch.device) -> torch.Tensor | None:
-    """Two numbers for each leaf, from each rank that has samples."""
-    table = torch.zeros(share.ranks, 1 + MOST_LEAVES, 2, dtype=torch.float64, device=device)
-    own = table[distributed.get_rank()]
-    own[0, 0], own[0, 1] = len(leaves), share.own
-    for pair, leaf in zip(own[1:], leaves):
+def _exchange(leaves: list[Total | Factor], share: Share, device: torch.device) -> list[list[_Sent]] | None:
+    """For each leaf, what the ranks that have samples sent."""
+    # This runs for every batch, and plain lists cost far less than indexing a tensor number by number.
+    layout = hash(tuple(isinstance(leaf, Factor) for leaf in leaves)) % 2**52
+    numbers: list[float] = [layout, share.own]
+    for leaf in leaves[:MOST_LEAVES]:
         if isinstance(leaf, Factor):
-            pair[0], pair[1] = leaf.value, leaf.counts
+            numbers += leaf.value, leaf.meaning
         else:
-            pair[0], pair[1] = leaf.value.detach(), 0 if leaf.count is None else leaf.count
-    distributed.all_reduce(table)
-    table = table.cpu()
-    if len(leaves) > MOST_LEAVES or (table[:, 0, 0] != len(leaves)).any():
+            numbers += float(leaf.value.detach()), 0 if leaf.count is None else float(leaf.count)
+    own = torch.zeros(2 + 2 * MOST_LEAVES, dtype=torch.float64, device=device)
+    own[: len(numbers)] = torch.tensor(numbers, dtype=torch.float64, device="cpu")
+    table = own.new_empty((share.ranks, len(own)))
+    distributed.all_gather(list(table), own)
+    rows = table[:, : len(numbers)].tolist()
+    if len(leaves) > MOST_LEAVES or any(row[0] != layout for row in rows):
         return None
-    return table[table[:, 0, 1] > 0, 1:]
+    return [[_Sent(row[at], row[at + 1], int(row[1])) for row in rows if row[1]] for at in range(2, len(numbers), 2)]
 
 
-def _whole_total(leaf: Total, pairs: torch.Tensor, share: Share) -> torch.Tensor:
-    value, count = map(float, pairs.sum(0))
+def _whole_total(leaf: Total, sent: list[_Sent], share: Share) -> torch.Tensor:
+    value, count = sum(each.value for each in sent), sum(each.detail for each in sent)
     # Undoes the weight that the rank's gradients will get, and DDP's division by the number of ranks.
     slope = share.ranks / (share.weight or 1)
     if leaf.count is not None:
@@ -134,9 +149,7 @@ def _whole_total(leaf: Total, pairs: torch.Tensor, share: Share) -> torch.Tensor
     return (leaf.value - leaf.value.detach()) * slope + value
 
 
-def _whole_factor(leaf: Factor, pairs: torch.Tensor) -> float:
-    values, counts = pairs.unbind(1)
-    # A whole number that differs between the ranks counts something of theirs, whatever it came from.
-    differs = (values != values[0]).any() and torch.allclose(values, values.round())
-    value = values.sum().item() if counts.all() or differs else leaf.value
+def _whole_factor(leaf: Factor, sent: list[_Sent], divisors: DivisorHistory) -> float:
+    ranks = [Divisor(each.value, Meaning(int(each.detail)), each.samples) for each in sent]
+    value = sum(each.value for each in ranks) if divisors.counts_samples(leaf.site, ranks) else leaf.value
     return 1 / value if leaf.inverse else value

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, TensorDataset, default_collate
 from hypersweep._elastic.draws import Draws
 from hypersweep._elastic.generators import derived_seed, seed_all, seeded
 from hypersweep._elastic.loading import SeededBatches, unchanged
-from hypersweep._elastic.order import share
+from hypersweep._elastic.order import is_cut_unevenly, share
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Piece:
     """Which of its batch's passes that is."""
 
     @classmethod
-    def of(cls, samples: list[Any], rank: int, ranks: int, number: int = 0) -> Piece:
-        own = share(len(samples), rank, ranks)
+    def of(cls, samples: list[Any], rank: int, ranks: int, number: int = 0, *, uneven: bool = False) -> Piece:
+        own = share(len(samples), rank, ranks, uneven=uneven)
         return cls(samples[own.start : own.stop] or samples[:1], len(own), len(samples), own.start, number)
 
 
@@ -49,7 +49,7 @@ class Shares:
         *,
         seed: int,
         rank: int,
-        cut: Callable[[list[Any]], list[Piece]],
+        cut: Callable[[list[Any], bool], list[Piece]],
         start: Callable[[], tuple[int, int]],
         length: int | None = None,
     ) -> None:
@@ -69,7 +69,8 @@ class Shares:
 
     def pieces(self, batch: int) -> list[Piece]:
         """This rank's pieces of a batch of the epoch under way."""
-        return self._cut(self._drawn[batch])
+        drop_last = bool(getattr(self._batches, "drop_last", False))
+        return self._cut(self._drawn[batch], is_cut_unevenly(batch, drop_last=drop_last))
 
     def seed_pass(self, batch: int, piece: Piece, device: torch.device) -> Callable[[], Draws]:
         """Makes a pass's dropout and noise depend on its place in the run alone. The result is for `SharedBatch`."""
@@ -108,8 +109,8 @@ class Shares:
         with seeded(seed):
             self._drawn = [list(batch) for batch in self._batches]
         self._epoch_drawn = epoch
-        for number, batch in enumerate(self._drawn[skipped:], skipped):
-            for piece in self._cut(batch):
+        for number in range(skipped, len(self._drawn)):
+            for piece in self.pieces(number):
                 yield _Keys(piece.samples, derived_seed(seed, number))
 
 

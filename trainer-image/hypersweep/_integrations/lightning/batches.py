@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, IterableDataset
 
 from hypersweep._elastic import generators
+from hypersweep._elastic.divisors import DivisorHistory
 from hypersweep._elastic.shared_batch import SharedBatch
 from hypersweep._integrations.lightning import pl
 from hypersweep._integrations.lightning.evaluation import distributed_sampler
@@ -27,7 +28,8 @@ class Batches:
         """This rank's piece of the batch under way, if batches are shared."""
         self.full_size: int | None = None
         """The training loader's `batch_size`."""
-        self.shared = SharedBatch(trainer.lightning_module)
+        self.divisors = DivisorHistory()
+        self.shared = SharedBatch(trainer.lightning_module, self.divisors)
         self._trainer, self._seed = trainer, seed
         self._cuda = trainer.strategy.root_device.type == "cuda"
         self._shares: Shares | None = None
@@ -135,7 +137,7 @@ class Batches:
             loader.batch_sampler,
             seed=self._seed,
             rank=rank,
-            cut=lambda batch: [Piece.of(batch, rank, ranks)],
+            cut=lambda batch, uneven: [Piece.of(batch, rank, ranks, uneven=uneven)],
             start=lambda: (self.epoch, self.done),
         )
         return self._shares.loader(loader)

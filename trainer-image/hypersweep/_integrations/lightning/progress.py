@@ -45,6 +45,7 @@ class Progress:
         logged = self._trainer._logger_connector._callback_metrics
         return {
             "random": self.batches.state(),
+            "divisors": self.batches.divisors.state_dict(),
             "sums": self.logs.state(),
             "metric_objects": self.metric_objects.state(),
             "script": self.script and self.script.state(),
@@ -56,6 +57,7 @@ class Progress:
         """A rank that a resize has added takes another's state, but not its random numbers."""
         if is_own:
             self.batches.restore(state["random"])
+        self.batches.divisors.load_state_dict(state["divisors"])
         self.logs.restore(state["sums"])
         self.metric_objects.restore(state["metric_objects"])
         if self.script and state["script"]:

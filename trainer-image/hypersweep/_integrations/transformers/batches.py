@@ -11,6 +11,7 @@ import torch
 from torch.utils.data import BatchSampler, DataLoader, IterableDataset
 from transformers import Trainer
 
+from hypersweep._elastic.divisors import DivisorHistory
 from hypersweep._elastic.gradients import GradientWeight
 from hypersweep._elastic.shared_batch import SharedBatch
 from hypersweep._integrations.shares import Piece, Shares
@@ -34,8 +35,8 @@ def can_share(trainer: Any) -> bool:
 class Batches:
     """Ranks take whole micro-batches in turn if that is no slower. Otherwise they split each one."""
 
-    def __init__(self, session: Session, trainer: Any, wrappers: Wrappers) -> None:
-        self._session, self._trainer = session, trainer
+    def __init__(self, session: Session, trainer: Any, divisors: DivisorHistory, wrappers: Wrappers) -> None:
+        self._session, self._trainer, self._divisors = session, trainer, divisors
         args = trainer.args
         self._rank, self._ranks = int(args.process_index), int(args.world_size)
         self._micro, passes = int(args.per_device_train_batch_size), args.gradient_accumulation_steps
@@ -68,7 +69,8 @@ class Batches:
 
     def begin(self) -> None:
         """With `model_init`, the Trainer makes a new model when training begins."""
-        self.shared, self._weight = SharedBatch(self._trainer.model), GradientWeight(self._trainer.model)
+        self.shared = SharedBatch(self._trainer.model, self._divisors)
+        self._weight = GradientWeight(self._trainer.model)
 
     def _should_split(self, passes: int) -> bool:
         trainer = self._trainer
@@ -81,10 +83,13 @@ class Batches:
     def _passes(self, samples: int) -> int:
         return math.ceil(math.ceil(samples / self._micro) / (1 if self._splits else self._ranks))
 
-    def _cut(self, batch: list[Any]) -> list[Piece]:
+    def _cut(self, batch: list[Any], uneven: bool) -> list[Piece]:
         micro = [batch[start : start + self._micro] for start in range(0, len(batch), self._micro)]
         if self._splits:
-            return [Piece.of(samples, self._rank, self._ranks, number) for number, samples in enumerate(micro)]
+            return [
+                Piece.of(samples, self._rank, self._ranks, number, uneven=uneven)
+                for number, samples in enumerate(micro)
+            ]
         own = [Piece.of(samples, 0, 1, number) for number, samples in enumerate(micro)][self._rank :: self._ranks]
         return own + [Piece(batch[:1], 0, 1)] * (self._passes(len(batch)) - len(own))
 

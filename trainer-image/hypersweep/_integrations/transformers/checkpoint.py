@@ -12,6 +12,7 @@ import torch
 from transformers.trainer_callback import ExportableState
 
 from hypersweep._elastic import generators
+from hypersweep._elastic.divisors import DivisorHistory
 from hypersweep._integrations.attributes import Attributes, packed, unpacked
 from hypersweep._integrations.wrapping import Wrappers
 from hypersweep._trial.checkpoint import MANIFEST
@@ -28,6 +29,7 @@ class Checkpoint:
     def __init__(self, session: Session, trainer: Any, wrappers: Wrappers) -> None:
         self.was_over = False
         """Whether training had ended when the checkpoint was taken."""
+        self.divisors = DivisorHistory()
         self._session, self._trainer, self._wrappers = session, trainer, wrappers
         self._cuda = trainer.args.device.type == "cuda"
         self._attributes = Attributes({})
@@ -52,6 +54,7 @@ class Checkpoint:
         vars(trainer).update(state["counters"])
         trainer._tr_loss += sum(each["loss"] for each in ranks) / len(ranks)
         self._attributes.restore(state["attributes"], trainer.args.device)
+        self.divisors.load_state_dict(state["divisors"])
         self._session.note(state["logged"])
         self.was_over = state["is_over"]
         # The Trainer looks for a file of the same size, and reads it only after it has collated the first batches.
@@ -71,6 +74,7 @@ class Checkpoint:
         own = {
             "random": generators.capture(cuda=self._cuda),
             "attributes": self._attributes.state(),
+            "divisors": self.divisors.state_dict(),
             "counters": {name: getattr(trainer, name) for name in _TRAINER_COUNTERS},
             "loss": trainer._tr_loss.item(),
             "logged": self._session.metrics,
