@@ -63,7 +63,7 @@ def test_rank_0_alone_may_have_a_trial(forker, join, tmp_path, loop):
 
 def test_trial_whose_other_ranks_never_end_a_step_keeps_its_model_but_is_not_paused(forker, join, tmp_path):
     text = """
-        hypersweep._trial.session.ROLL_CALL_SECONDS = 0
+        hypersweep._trial.capabilities.CHECK_IN_SECONDS = 0
         for step in range(trial.step, 4):
             train()
             synchronise()
@@ -76,9 +76,9 @@ def test_trial_whose_other_ranks_never_end_a_step_keeps_its_model_but_is_not_pau
     assert [each["resumable"] for each in attempt.of("report") if each["checkpoint"]] == [False, False]
 
 
-def test_rank_that_comes_late_follows_the_verdicts_that_it_missed(forker, join, tmp_path):
+def test_rank_that_comes_late_follows_the_decisions_that_it_missed(forker, join, tmp_path):
     text = """
-        hypersweep._trial.session.ROLL_CALL_SECONDS = 0
+        hypersweep._trial.capabilities.CHECK_IN_SECONDS = 0
         if rank == 1:
             synchronise()
         for step in trial.steps(4):

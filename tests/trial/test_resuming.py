@@ -20,7 +20,7 @@ NOT_RESUMABLE = {
     "step-in-body": "for epoch in range(4):\n    train()\n    trial.report(score(), step=trial.step + 1)",
     "unscored-first": "for epoch in range(4):\n    trial.report({'loss': 1})" + BODY,
     "work-after": "train()\nfor epoch in range(trial.step + 1, 5):\n    trial.report(score())\n    train()",
-    "some-turns": """
+    "some-iterations": """
 for half in range(trial.step, 8):
     if half % 2:
         train()

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import dataclasses
 import functools
 import operator
-import os
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -17,18 +14,19 @@ from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
+from hypersweep._elastic.data_parallel import DataParallel
 from hypersweep._elastic.devices import check_devices
-from hypersweep._elastic.draws import Draws
 from hypersweep._elastic.evaluation import sum_over
-from hypersweep._elastic.generators import derived_seed
-from hypersweep._elastic.limits import LimitFinder
+from hypersweep._elastic.limits import ScriptLimits
 from hypersweep._elastic.loading import load
 from hypersweep._elastic.order import SampleOrder, share
 from hypersweep._elastic.passes import Part, passes
+from hypersweep._elastic.random_draws import RandomDraws
 from hypersweep._elastic.script import Script
 from hypersweep._elastic.share import from_rank_zero
 from hypersweep._elastic.shared_batch import SharedBatch
 from hypersweep._elastic.training_state import Stateful, TrainingState
+from hypersweep._trial.generators import derived_seed
 from hypersweep._trial.trial import Trial
 
 __all__ = ["Elastic"]
@@ -56,15 +54,13 @@ class Elastic:
         ddp_options: Mapping[str, Any] | None = None,
     ) -> None:
         self._session = session = trial._session
-        self._module, self._ddp_options = model, ddp_options or {}
-        self.device: torch.device = _choose_device(session.assignment.resource)
+        self._module = model
+        self._parallel = DataParallel(model, session.assignment.resource, ddp_options or {})
+        self.device: torch.device = self._parallel.device
         """Where the model and the batches are."""
-        if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
-            _join_process_group(self.device)
-        self._grouped = distributed.is_available() and distributed.is_initialized()
-        self.rank: int = distributed.get_rank() if self._grouped else 0
-        """This process's place among the trial's."""
-        self.ranks: int = distributed.get_world_size() if self._grouped else 1
+        self.rank: int = self._parallel.rank
+        """This process's number among the trial's, from 0."""
+        self.ranks: int = self._parallel.ranks
         """How many processes train."""
         can_grow = check_devices(session, cuda=self.device.type == "cuda", processes=self.ranks)
 
@@ -75,27 +71,24 @@ class Elastic:
         parts.update(optimizer=optimizer, **({} if scheduler is None else {"scheduler": scheduler}))
         script = Script()
         self._state = TrainingState(session, script, model, parts, self.device)
-        self._limits = LimitFinder(session, script, model, self._state, self, trial)
+        self._limits = ScriptLimits(session, script, model, self._state, self, trial)
         folder = session.attach(
             self._state.save,
-            # More threads change nothing. Whether more ranks would is known only after the first batch.
+            # More threads never change the results. Whether more ranks would is known after the first batch.
             resizable=None if can_grow and session.assignment.resource not in (None, "cpu") else can_grow,
             on_begin=functools.partial(self._state.begin, variables=True),
         )
         if folder is not None:
             self._state.restore(folder)
 
-        self._shared = SharedBatch(model, self._state.divisors, after_backward=self._exchange_gradients)
-        self._batches_to_watch = _WATCHED_BATCHES if session.resizable is None else 0
+        self._shared = SharedBatch(model, self._state.divisors, after_backward=self._parallel.after_backward)
+        self._batches_to_watch = _WATCHED_BATCHES if session.capabilities.resizable is None else 0
         self._calls = 0
         self._batch: Part | None = None
         self._pass: Part | None = None
         self._seed = 0
-        self._trained: list[bool] = []
-        self._model_was_called = False
-        self.model: torch.nn.Module = model
+        self.model: torch.nn.Module = self._parallel.wrapped(model)
         """The model to call in training."""
-        self._wrap_model()
 
     def batches(
         self,
@@ -123,7 +116,7 @@ class Elastic:
 
         if not state.begun:
             state.begin(variables=False)
-        self._wrap_model()
+        self.model = self._parallel.wrapped(self.model)
         limits = self._limits.of_running_loop()
         self._shared.shares = limits.shares
         # A resumed step runs from its top, so only its first loop can be resumed.
@@ -195,7 +188,7 @@ class Elastic:
         `metric(batch)`. The metric returns its mean over the batch, or a value for each sample.
         """
         samples = _length(dataset)
-        # The ranks take whole batches in turn, so the metric sees the same batches at every size.
+        # Each rank takes whole batches, so the metric sees the same batches at every size.
         own = torch.split(torch.arange(samples, device=_CPU), _positive(batch, "batch"))[self.rank :: self.ranks]
         parts = [(derived_seed(self._session.assignment.seed, int(indices[0])), indices) for indices in own]
         if self.ranks > 1:  # A layer may keep buffers of its own, and rank 0's are the ones that are saved.
@@ -221,11 +214,11 @@ class Elastic:
         return self._calls - 1
 
     def _ranks_end_steps(self) -> bool:
-        """In a script's own loop, reports end the steps, and rank 0 may be the only one that makes them."""
+        """Whether every rank knows where steps end. Without `steps()`, only rank 0 may report, and so know."""
         return self.ranks == 1 or self._session.had_loop
 
     def _place(self) -> tuple[int, int]:
-        """This rank's place among those that share the batch, and their number."""
+        """This rank's number among those that share the batch, and how many they are."""
         return (self.rank, self.ranks) if self._shared.shares else (0, 1)
 
     def _begin_pass(self, part: Part, done: int = 0) -> None:
@@ -237,7 +230,7 @@ class Elastic:
             total=part.total,
             scale=part.total / self._batch.total,
             watch=self._batches_to_watch > 0,
-            draws=lambda: Draws(part.own, part.total, derived_seed(self._seed, done, self.rank), self.device),
+            draws=lambda: RandomDraws(part.own, part.total, derived_seed(self._seed, done, self.rank), self.device),
         )
 
     def _end_batch(self) -> None:
@@ -248,49 +241,13 @@ class Elastic:
                 f"it combines the samples of a batch (in `{self._shared.mixes_samples}`), as mixup and contrastive "
                 "losses do, and a rank would see only its share of them."
             )
-        self._session.decide_resizable(True)
-
-    def _wrap_model(self) -> None:
-        """DDP exchanges the gradients only of what was trainable when it was made, so unfreezing needs a new one."""
-        if self._grouped and (trained := [each.requires_grad for each in self._module.parameters()]) != self._trained:
-            self._trained, self.model = trained, DistributedDataParallel(self._module, **self._ddp_options)
-            self.model.register_forward_pre_hook(self._note_call)
-
-    def _note_call(self, *_: object) -> None:
-        self._model_was_called |= torch.is_grad_enabled()
-
-    def _exchange_gradients(self) -> None:
-        """DDP does this only for a pass that went through it. A script may also call the model or a method of it."""
-        if not self._model_was_called:
-            for parameter in self._module.parameters():
-                if parameter.grad is not None:
-                    distributed.all_reduce(parameter.grad.div_(self.ranks))
-        self._model_was_called = False
+        self._session.capabilities.decide_resizable(True)
 
 
 def _own_part(indices: torch.Tensor, rank: int, ranks: int, *, uneven: bool) -> torch.Tensor:
     own = share(len(indices), rank, ranks, uneven=uneven)
     # A rank with no share must still join the collectives. It borrows a sample, which counts for nothing.
     return indices[own.start : own.stop] if own else indices[:1]
-
-
-def _choose_device(resource: str | None) -> torch.device:
-    if resource == "cpu" or not torch.cuda.is_available():
-        return _CPU
-    device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-    torch.cuda.set_device(device)
-    return device
-
-
-def _join_process_group(device: torch.device) -> None:
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    atexit.register(_leave_process_group)
-
-
-def _leave_process_group() -> None:
-    # After a crash the other ranks are in some collective, and waiting for them would hang.
-    if distributed.is_initialized() and not hasattr(sys, "last_value"):
-        distributed.destroy_process_group()
 
 
 def _length(dataset: Any) -> int:

@@ -46,11 +46,11 @@ class SweepCallback(TrainerCallback):
         else:
             self._checkpoint = Checkpoint(session, trainer, wrappers)
             if session.assignment.resource == "cpu" or not grows:
-                session.decide_resizable(grows)
+                session.capabilities.decide_resizable(grows)
             if can_share(trainer):
                 self._batches = Batches(session, trainer, self._checkpoint.divisors, wrappers)
             else:
-                session.keep_size(
+                session.capabilities.keep_size(
                     "The trial keeps its size. Resizing needs one process for each GPU, a data set with a length, the "
                     "Trainer's own loader, and neither auto_find_batch_size nor batch_rebalance."
                 )
@@ -137,10 +137,10 @@ class SweepCallback(TrainerCallback):
 
     def _decide_resizable(self) -> None:
         session = self._session
-        if session.resizable is None and self._batches is not None:
+        if session.capabilities.resizable is None and self._batches is not None:
             if operations := [each for each in session.begin().gather(self._batches.shared.mixes_samples) if each]:
-                session.keep_size(
+                session.capabilities.keep_size(
                     f"The trial keeps its size, because its loss combines the samples of a batch (in {operations[0]}), "
                     "and a rank would have only some of them."
                 )
-            session.decide_resizable(True)
+            session.capabilities.decide_resizable(True)

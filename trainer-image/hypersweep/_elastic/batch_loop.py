@@ -1,4 +1,4 @@
-"""Reads the script's loop over `batches`, to learn whether it can be shared between ranks and resumed midway."""
+"""Reads the script's loop over `batches`, to learn whether ranks can share its batches and it can pause in mid-step."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from hypersweep._elastic.flow import Flow, called, changed_by, holder, is_output
-from hypersweep._elastic.source import Position
+from hypersweep._elastic.flow import Flow, changed_by, holder, is_output
+from hypersweep._elastic.position import Position
+from hypersweep._trial.source import called
 
 # A script that calls one of these combines the ranks' values by itself. `compute` is torchmetrics' way.
 _COMBINES = re.compile(r"whole|compute|.*(reduce|gather|sync).*")
@@ -22,7 +23,7 @@ _PROGRESS_BARS = frozenset({"tqdm", "track", "progress_bar"})
 @dataclass(frozen=True)
 class BatchLoop:
     resumes_midway: bool = False
-    """Whether nothing that matters is lost by skipping the batches that are done. Unless that is shown, it is false."""
+    """Whether a resumed step can skip the batches that are done without losing anything. It is false if in doubt."""
     decides_from_share: str | None = None
     """Source text that makes the objective, or steers the training, from one rank's samples."""
     reports_share: str | None = None
@@ -63,6 +64,8 @@ class BatchLoop:
 
 
 class _AcrossCalls(Flow):
+    """A flow that goes on into the callers, for a loop that is inside a function such as `train_one_epoch`."""
+
     _result: ast.AST | None = None
 
     def come_back(self, position: Position, function: str, returned: bool) -> None:
@@ -79,7 +82,7 @@ class _AcrossCalls(Flow):
 
 
 class _Shares(_AcrossCalls):
-    """Follows the samples of this rank's share to `report`, and to a scheduler that watches a metric."""
+    """Finds values from one rank's share that reach `report`, or a scheduler that watches a metric."""
 
     def __init__(self, objective: str | None, exempt: Callable[[str], bool]) -> None:
         super().__init__(exempt=exempt)
@@ -87,7 +90,7 @@ class _Shares(_AcrossCalls):
         self.reports: str | None = None
         self._objective = objective
         self._scored: set[str | None] = set()
-        """The variables that may hold such a value as the objective."""
+        """The dictionaries whose entry for the objective may come from a share."""
 
     def over_batches(self, loop: ast.For) -> None:
         for _ in range(2):
@@ -117,7 +120,7 @@ class _Shares(_AcrossCalls):
 
     def visit(self, node: ast.stmt) -> None:
         super().visit(node)
-        # A dictionary of metrics may hold such a value under another name than the objective's.
+        # In a dictionary of metrics, only the objective's entry decides anything, so that is followed apart.
         for target in node.targets if isinstance(node, ast.Assign) else ():
             key = target.slice if isinstance(target, ast.Subscript) else None
             entries = [(key.value, node.value)] if isinstance(key, ast.Constant) else _entries(node.value)  # type: ignore[attr-defined]
@@ -134,14 +137,14 @@ class _Shares(_AcrossCalls):
                 self.reports = self.reports or ast.unparse(value)
 
     def _scores(self, key: object, value: ast.expr) -> bool:
-        """Whether the value gives the objective from a share. With no key, the value is a dictionary of metrics."""
+        """Whether this entry of a report makes the objective from a share. With no key, it is a whole dictionary."""
         if key is None and isinstance(value, ast.Name):
             return value.id in self._scored and self.depends(value)
         return key in (None, self._objective) and self.depends(value)
 
 
 class _History(_AcrossCalls):
-    """Follows what a resumed step would not have: all that earlier batches left behind, such as a running sum."""
+    """Finds uses of what earlier batches left behind, such as a running sum, which a resumed step would not have."""
 
     def __init__(self, exempt: Callable[[str], bool]) -> None:
         super().__init__(exempt=exempt)
@@ -149,7 +152,7 @@ class _History(_AcrossCalls):
         self._conditional = False
 
     def start_step(self, position: Position) -> None:
-        """What comes before the loop runs again on a resume, when the model has already moved on."""
+        """Checks the code above the loop. A resume runs it again, with a model that is already partly trained."""
         for node in (each for statement in position.before() for each in ast.walk(statement)):
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
                 self.matters |= not is_output(node.value) and called(node.value) not in _REPEATABLE

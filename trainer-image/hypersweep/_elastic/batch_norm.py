@@ -38,13 +38,15 @@ def synchronised_batch_norm(
 
 
 def _statistics(share: Share, values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Each channel's count, mean and variance. They are pooled in double precision, where squares lose little."""
+    """Each channel's count, mean and variance. The sums are in double precision, so that squaring loses little."""
     others = [0, *range(2, values.dim())]
     count = values.numel() // values.shape[1]
     if count:
         variance, mean = (each.double() for each in torch.var_mean(values, others, unbiased=False))
     else:
         variance = mean = values.sum(others).double()
-    counts, sums, squares = share.pool(count * torch.stack([torch.ones_like(mean), mean, variance + mean * mean]))
+    counts, sums, squares = share.sum_over_ranks(
+        count * torch.stack([torch.ones_like(mean), mean, variance + mean * mean])
+    )
     mean = sums / counts
     return counts, mean, (squares / counts - mean * mean).clamp_min(0)

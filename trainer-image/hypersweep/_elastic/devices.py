@@ -36,5 +36,5 @@ def check_devices(session: Session, *, cuda: bool, processes: int) -> bool:
 
 
 def _is_gpu(resource: str | None) -> bool:
-    """Whether torch reaches it as `cuda`, as it does AMD's GPUs too. A TPU or a licence is not ours to look for."""
+    """Whether torch reaches it as `cuda`, as it does AMD's GPUs too. Other resources, such as TPUs, are not checked."""
     return (resource or "").startswith(("nvidia.com/", "amd.com/"))

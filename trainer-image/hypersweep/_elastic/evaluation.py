@@ -1,4 +1,4 @@
-"""The mean of a metric over a data set, which is the same at every size."""
+"""Adds a metric up over a rank's batches, for `Elastic.mean`."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
-from hypersweep._elastic.generators import seeded
+from hypersweep._trial.generators import seeded
 
 
 def sum_over(
     metric: Callable[..., Any], model: torch.nn.Module, batches: Iterable[tuple[int, int, Any]], device: torch.device
 ) -> torch.Tensor:
-    """Each batch comes with a seed and its length. The model is in eval mode meanwhile."""
+    """The metric's sum over the samples, with the model in eval mode. Each batch comes with a seed and its length."""
     modes = [(module, module.training) for module in model.modules()]
     total = torch.zeros((), dtype=torch.float64, device=device)
     model.eval()

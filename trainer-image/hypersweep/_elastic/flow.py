@@ -1,10 +1,12 @@
-"""Follows values through the statements of the script: which variables depend on them, and where they are used."""
+"""A simple data-flow analysis of the script's source: which variables depend on a value, and where they are used."""
 
 from __future__ import annotations
 
 import ast
 import re
 from collections.abc import Callable, Iterable, Iterator
+
+from hypersweep._trial.source import blocks, called
 
 _OUTPUT = re.compile(
     r"print|write|flush|log.*|info|debug|warn(ing)?|add_(scalars?|histogram|images?|text)|set_(postfix|description).*"
@@ -79,12 +81,13 @@ class Flow:
         self.marked |= after
 
     def loop(self, node: ast.For) -> None:
-        for _ in range(2):  # The second turn sees what the first left behind.
+        for _ in range(2):  # The second iteration sees what the first left behind.
             self.assign(node.target, self.depends(node.iter))
             self.maybe(node.body)
         self.maybe(node.orelse)
 
     def maybe(self, statements: list[ast.stmt]) -> None:
+        """Runs statements that may be skipped, so they can mark variables but not unmark them."""
         before = set(self.marked)
         self.run(statements)
         self.marked |= before
@@ -104,12 +107,6 @@ def holder(node: ast.AST) -> str | None:
     return dotted(node)
 
 
-def called(node: ast.AST) -> str:
-    """The last name of the function that a call calls, and nothing for any other node."""
-    function = node.func if isinstance(node, ast.Call) else None
-    return function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
-
-
 def is_output(node: ast.AST) -> bool:
     return _OUTPUT.fullmatch(called(node)) is not None
 
@@ -119,17 +116,6 @@ def changed_by(call: ast.Call) -> Iterator[str]:
     for each in [call.func.value] if isinstance(call.func, ast.Attribute) else call.args:
         if (name := holder(each)) is not None:
             yield name
-
-
-def blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
-    """The lists of statements that are directly inside a statement."""
-    for _, value in ast.iter_fields(node):
-        if isinstance(value, list) and value and isinstance(value[0], ast.stmt):
-            yield value
-        elif isinstance(value, list):
-            for each in value:
-                if isinstance(each, ast.AST) and not isinstance(each, ast.expr):
-                    yield from blocks(each)
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -1,4 +1,4 @@
-"""Weighs gradients, so that uneven shares of a batch add up to the gradient of the whole."""
+"""Weights a rank's gradients, so that uneven shares of a batch add up to the gradient of the whole batch."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a script does that limits where it can be paused, and whether its batches can be shared between ranks."""
+"""Checks the script for what would make a pause or a resize change its results, and then rules that out."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ _USE_WHOLE = "Add up run.whole(...) in the loop, or evaluate with run.mean()."
 class Limits:
     resumes_midway: bool = True
     shares: bool = True
-    """False if a share would give a wrong result. Ranks that the trial has anyway then each take the whole batch."""
+    """False if sharing a batch would give a wrong result. If the trial has several ranks, each then takes all of it."""
 
 
-class LimitFinder:
-    """Tells the session what it finds, so that such a trial keeps its size."""
+class ScriptLimits:
+    """Examines each loop over `batches` once, and tells the session if the trial cannot be paused or resized."""
 
     def __init__(self, session: Session, script: Script, model: nn.Module, state: TrainingState, *own: object) -> None:
         self._session, self._script, self._model, self._state, self._own = session, script, model, state, own
@@ -57,14 +57,14 @@ class LimitFinder:
         ):
             self.keep_size("batch norm inside TorchScript cannot be synchronised. Give Elastic the plain model.")
         if not loop.resumes_midway and not self._session.looping:
-            self._session.forbid_pause(
+            self._session.capabilities.forbid_pause(
                 "The trial can be stopped but not paused, because its own loop keeps values that a new attempt would "
                 "not have. To allow pauses, loop over trial.steps()."
             )
         return Limits(loop.resumes_midway, shares)
 
     def keep_size(self, why: str) -> None:
-        self._session.keep_size(f"The trial is not resized, because {why}")
+        self._session.capabilities.keep_size(f"The trial is not resized, because {why}")
 
     def _trained_outside_model(self) -> set[int]:
         optimizers = (each for each in self._state.objects if isinstance(each, torch.optim.Optimizer))
@@ -73,7 +73,10 @@ class LimitFinder:
         return trained - _identities([self._model])
 
     def _is_saved(self, value: Any, reported: bool) -> bool:
-        """Whether a variable's value is of no concern. A saved meter still is, if the question is what is reported."""
+        """Whether a variable is safe to use across a pause, because a checkpoint holds it or it keeps no state.
+
+        With `reported`, it must also be safe to report. A saved meter is not, because it covers one rank's samples.
+        """
         if isinstance(value, (ModuleType, type)) or any(value is each for each in (self._model, *self._own)):
             return True
         if isinstance(value, DistributedDataParallel):

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, Dataset, Subset, TensorDataset, default_collate
 
-from hypersweep._elastic import generators
 from hypersweep._elastic.tensors import to_device
+from hypersweep._trial import generators
 
 # Odd, and near 2**32 divided by the golden ratio: it gives each index its own seed, far from its neighbours'.
 _SEED_STRIDE = 2_654_435_761

@@ -12,12 +12,12 @@ from hypersweep._elastic.whole_loss import Total
 
 
 def is_loss_function(function: Callable[..., Any], options: dict[str, Any]) -> bool:
-    """Those that pass themselves to a TorchFunctionMode name every option, whatever the script wrote."""
+    """A loss always passes `reduction` by name to a TorchFunctionMode, whether or not the script did."""
     return "reduction" in options and getattr(function, "__module__", None) == "torch.nn.functional"
 
 
 def complete_options(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
-    """`l1_loss` leaves out its `weight` when it hands itself to a mode, so that is taken from its frame."""
+    """Works around `l1_loss`, which does not pass its `weight` to a mode, by reading that from its frame."""
     if function is torch.nn.functional.l1_loss and "weight" not in options:
         frame: Any = sys._getframe()
         while frame is not None and frame.f_code is not function.__code__:
@@ -30,7 +30,7 @@ def complete_options(function: Callable[..., Any], options: dict[str, Any]) -> d
 def loss_and_total(
     function: Callable[..., torch.Tensor], arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> tuple[torch.Tensor, Total | None]:
-    """Calls the loss. There is no total if it gives a value for each sample."""
+    """Calls the loss, and also gives it as a sum and a count. With `reduction="none"` there is no such total."""
     reduction = _reduction(options)
     if reduction not in ("mean", "batchmean"):
         loss = function(*arguments, **options)

@@ -1,4 +1,4 @@
-"""Which samples make up each global batch, and each rank's share. Nothing here depends on the trial's size."""
+"""Which samples make up each global batch, whatever the trial's size, and which of them are a rank's share."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
-from hypersweep._elastic.generators import derived_seed
+from hypersweep._trial.generators import derived_seed
 
 # Shares are made uneven only from this size up, where one more sample needs at most a quarter more memory.
 _SMALLEST_UNEVEN_SHARE = 4
@@ -15,7 +15,7 @@ _SMALLEST_UNEVEN_SHARE = 4
 
 @dataclass(frozen=True)
 class SampleOrder:
-    """An endless series of global batches, epoch after epoch, in which any place can be sought."""
+    """An endless series of global batches, epoch after epoch. A position is a batch's number in that series."""
 
     samples: int
     global_batch: int

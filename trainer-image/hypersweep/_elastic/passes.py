@@ -1,4 +1,4 @@
-"""Cuts a batch into passes whose gradients accumulate, with the same samples in each pass at every size."""
+"""Cuts a batch into micro-batches for gradient accumulation, with the same samples in each at every size."""
 
 from __future__ import annotations
 
@@ -25,7 +25,11 @@ class Part:
 
 
 def passes(batch: Part, size: int, rank: int, ranks: int) -> Iterator[Part]:
-    """Batch norm and weighted losses see one pass at a time, so the whole batch is cut first, and then shared."""
+    """This rank's part of each micro-batch.
+
+    Batch norm and weighted losses depend on which samples are in a pass together. So the ranks join their shares, cut
+    the whole batch as one rank would, and then share each piece.
+    """
     if batch.total <= size:
         yield batch
         return
@@ -51,6 +55,7 @@ def _passes_over_shares(batch: Part, size: int, rank: int, shares: list[range]) 
 
 
 def _gathered(batch: Part, shares: list[range]) -> Any:
+    """The whole batch, or None if the ranks' tensors cannot be joined."""
     rows = max(len(batch.own), 1)
     tensors = [each for each in tensors_in(batch.data) if each.shape[:1] == (rows,)]
     layouts: list[Any] = [None] * len(shares)

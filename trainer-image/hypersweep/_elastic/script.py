@@ -12,7 +12,7 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
 class Script:
-    """The code that made an `Elastic`: the package of its caller, and whatever is not an installed library."""
+    """The user's code: the package that made the `Elastic`, and any other that is not an installed library."""
 
     def __init__(self) -> None:
         frame = sys._getframe()
@@ -26,7 +26,7 @@ class Script:
         self._packages.discard("")
 
     def frames(self) -> list[FrameType]:
-        """Those that are running, from the innermost to the script's top level."""
+        """The frames of the user's code on the stack, from the innermost to the script's top level."""
         frames = []
         frame: FrameType | None = sys._getframe()
         while frame is not None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
-import io
 import types
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ _DEPTH, _MOST_ITEMS = 4, 256
 
 @dataclass(frozen=True)
 class _Place:
-    """A variable, or an attribute or item under one. Its name is the same in every attempt."""
+    """A variable, or an attribute or item inside one. Its name is the same in every attempt."""
 
     name: str
     value: Any
@@ -31,7 +30,10 @@ class _Place:
 
 
 class ScriptState:
-    """A variable that the loop depends on exists before the loop. So it is enough to compare those with the present."""
+    """Records the script's variables when its loop begins, and later saves those that have changed.
+
+    That is enough, because anything that one step leaves for the next is normally made before the loop.
+    """
 
     def __init__(self, script: Script, model: nn.Module, given: Iterable[object]) -> None:
         self._script, self._model = script, model
@@ -46,8 +48,8 @@ class ScriptState:
     def objects(self) -> list[Any]:
         return list(self._objects.values())
 
-    def look(self, *, variables: bool) -> None:
-        """Takes note of what exists. Without `variables` it leaves plain values alone, as their loop has begun."""
+    def record(self, *, variables: bool) -> None:
+        """Notes what exists now. Use `variables=False` if the loop has begun, and plain values may have changed."""
         self._frames, self._objects = self._script.frames(), {}
         for place in self._places():
             if _has_state(place.value):
@@ -74,20 +76,15 @@ class ScriptState:
             # What cannot be pickled, such as a list of open files, is nothing that training could depend on.
             with contextlib.suppress(Exception):
                 if (entry := self._entry(place)) is not None:
-                    buffer = io.BytesIO()
-                    torch.save(entry[1], buffer)
-                    saved[place.name] = entry[0], buffer.getvalue()
+                    saved[place.name] = entry[0], values.packed(entry[1])
         return saved
 
     def load(self, saved: dict[str, tuple[str, bytes]], device: torch.device) -> None:
-        def located(storage: Any, place: str) -> Any:
-            return storage if place == "cpu" or device.type == "cpu" else storage.cuda(device.index)
-
         for place in list(self._places()) if saved else ():
             if place.name not in saved or (place.name not in self._objects and place.name not in self._before):
                 continue
             how, content = saved[place.name]
-            value = torch.load(io.BytesIO(content), map_location=located, weights_only=False)
+            value = values.unpacked(content, device)
             if how == "state":
                 _with_state(place.value).load_state_dict(value)
             elif (how == "assigned" or not values.put_back(place.value, value)) and place.assign is not None:

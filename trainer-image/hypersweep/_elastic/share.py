@@ -1,4 +1,4 @@
-"""One rank's part of a batch, and how values are pooled over the ranks."""
+"""One rank's part of a batch, and a sum over the ranks that gradients can flow through."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ class Share:
         """What this rank's gradients are multiplied by. DDP's plain mean over ranks suits only even shares."""
         return self.own * self.ranks / self.total
 
-    def pool(self, values: torch.Tensor) -> torch.Tensor:
+    def sum_over_ranks(self, values: torch.Tensor) -> torch.Tensor:
         """The sum over the ranks that have samples. Gradients flow back to each of them."""
-        pooled: torch.Tensor = _Pool.apply(values, self)  # type: ignore[no-untyped-call]
-        return pooled
+        total: torch.Tensor = _SumOverRanks.apply(values, self)  # type: ignore[no-untyped-call]
+        return total
 
 
 def from_rank_zero(value: _Value) -> _Value:
@@ -42,7 +42,7 @@ def from_rank_zero(value: _Value) -> _Value:
     return values[0]
 
 
-class _Pool(torch.autograd.Function):
+class _SumOverRanks(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: torch.Tensor, share: Share) -> torch.Tensor:
         context.share = share
@@ -55,4 +55,4 @@ class _Pool(torch.autograd.Function):
         # A gradient gets its rank's weight only when it reaches a parameter. So it takes the sender's weight here,
         # and is divided by the receiver's, which will be applied later.
         share = context.share
-        return share.pool(gradient * share.weight) / (share.weight or 1), None
+        return share.sum_over_ranks(gradient * share.weight) / (share.weight or 1), None

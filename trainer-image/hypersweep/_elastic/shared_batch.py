@@ -1,4 +1,4 @@
-"""Makes a forward and a backward pass over shares of a batch give the gradients of one pass over all of it."""
+"""Makes the ranks' passes over their shares of a batch give the gradients of a single pass over the whole batch."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from torch.overrides import TorchFunctionMode
 
 from hypersweep._elastic.batch_norm import synchronised_batch_norm
 from hypersweep._elastic.divisors import AmbiguousDivisor, DivisorHistory
-from hypersweep._elastic.draws import DRAWING, Draws
 from hypersweep._elastic.gradients import GradientWeight
 from hypersweep._elastic.loss_functions import complete_options
+from hypersweep._elastic.random_draws import DRAWING, RandomDraws
 from hypersweep._elastic.share import Share
 from hypersweep._elastic.tensors import tensors_in
 from hypersweep._elastic.trace import Trace
@@ -42,7 +42,7 @@ class SharedBatch:
         self, module: nn.Module, divisors: DivisorHistory, *, after_backward: Callable[[], None] = lambda: None
     ) -> None:
         self.mixes_samples: str | None = None
-        """An operation that was seen to combine samples, such as a contrastive loss's, which no share can repeat."""
+        """The name of an operation that combined samples, as in a contrastive loss, and so needs the whole batch."""
         self.shares = True
         """False while every rank has the whole batch."""
         self._module, self._divisors, self._after_backward = module, divisors, after_backward
@@ -58,11 +58,12 @@ class SharedBatch:
         total: int,
         scale: float = 1.0,
         watch: bool = False,
-        draws: Callable[[], Draws] | None = None,
+        draws: Callable[[], RandomDraws] | None = None,
     ) -> None:
-        """`own` of the pass's `total` samples are in `batch`. With None for `batch`, the loss is taken to be a mean.
+        """Starts a pass over `total` samples, of which `own` are in `batch`.
 
-        `scale` multiplies the gradients. `watch` looks for `mixes_samples` even when there is only one rank.
+        If `batch` is None, the loss is assumed to be a mean. `scale` multiplies the gradients. `watch` traces the pass
+        even on one rank, to find `mixes_samples` and to record the loss's divisors.
         """
         self._pass.close()
         grouped = self.shares and distributed.is_available() and distributed.is_initialized()
@@ -76,7 +77,7 @@ class SharedBatch:
         if share.ranks > 1:
             drawing = draws and self._pass.enter_context(contextlib.closing(draws()))
             for layer in self._module.modules():
-                if type(layer) is nn.SyncBatchNorm:  # Its own collectives know nothing of weights or borrowed samples.
+                if type(layer) is nn.SyncBatchNorm:  # Its collectives would count borrowed samples, and ignore weights.
                     vars(layer)["forward"] = functools.partial(nn.modules.batchnorm._BatchNorm.forward, layer)
                     self._pass.callback(vars(layer).pop, "forward")
         if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
@@ -89,16 +90,17 @@ class SharedBatch:
         self._weight.set(1.0)
 
     def whole_value(self, value: torch.Tensor) -> Callable[[], torch.Tensor | None] | None:
-        """For a number that was computed from this pass's share: a function that gives the whole batch's.
+        """Takes a number that was computed from this rank's share, and returns a function that gives the whole batch's.
 
-        It is None if the number could not be followed. Every rank must call the function, which it may do after `end`.
+        It returns None if the number's formula is not known. Every rank must call the function, which still works after
+        `end`.
         """
         if self._trace is None or (formula := self._trace.formula(value)) is None:
             return None
         return functools.partial(_evaluate, formula, self._trace, value.device)
 
     def whole_number(self, value: torch.Tensor) -> float:
-        """The same, at once. A number that could not be followed is taken for a mean over the share."""
+        """Like `whole_value`, but at once. A number whose formula is not known is assumed to be a mean."""
         assert self._trace is not None
         formula = self._trace.formula(value) or self._trace.as_mean(value)
         whole = _evaluate(formula, self._trace, value.device)
@@ -121,8 +123,10 @@ def _evaluate(formula: Formula, trace: Trace, device: torch.device) -> torch.Ten
 
 
 class _Interceptor(TorchFunctionMode):
+    """Sees every torch call of a pass, and replaces batch norm, random draws and `backward`."""
+
     def __init__(
-        self, share: Share, trace: Trace | None, draws: Draws | None, after_backward: Callable[[], None]
+        self, share: Share, trace: Trace | None, draws: RandomDraws | None, after_backward: Callable[[], None]
     ) -> None:
         self._share, self._trace, self._draws, self._after_backward = share, trace, draws, after_backward
 

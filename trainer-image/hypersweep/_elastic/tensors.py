@@ -1,4 +1,4 @@
-"""Batches and states, which are tensors inside tuples, lists and dictionaries."""
+"""Finds and transforms the tensors inside nested tuples, lists and dictionaries, such as a batch or a state_dict."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any) ->
     if isinstance(value, torch.Tensor):
         return function(value)
     if isinstance(value, MutableMapping):
-        # A copy keeps the type, and the version numbers that ride on a state_dict.
+        # A copy keeps the type, and the version numbers that torch attaches to a state_dict.
         mapped = copy.copy(value)
         mapped.update({key: map_tensors(function, each) for key, each in value.items()})
         return mapped

@@ -24,7 +24,7 @@ _DIVISIONS = frozenset({"div", "div_", "divide", "true_divide", "__truediv__", "
 _PRODUCTS = frozenset({"mul", "mul_", "multiply", "__mul__", "__rmul__", "__imul__"})
 _PAIRINGS = frozenset({"matmul", "__matmul__", "mm", "einsum", "cdist", "cosine_similarity", "linear", "eq", "__eq__"})
 _STATISTICS = frozenset({"std", "var", "var_mean", "std_mean", "median", "cov", "corrcoef"})
-# These divide a loss by the number of accumulated batches, which may happen to equal the length of a share.
+# These divide a loss by the number of accumulated batches. That is a constant, even if it equals a share's length.
 _FRAMEWORKS = ("lightning.", "pytorch_lightning.", "accelerate.", "transformers.trainer")
 
 
@@ -34,7 +34,7 @@ class Kind(Enum):
 
 
 class Trace:
-    """Each tensor that comes from the batch has a mark: its kind or, once it is reduced to a number, its formula."""
+    """Marks each tensor that is computed from the batch: with its `Kind`, or with its formula once it is one number."""
 
     def __init__(self, batch: Any, share: Share, divisors: DivisorHistory) -> None:
         self.mixes_samples: str | None = None
@@ -51,15 +51,16 @@ class Trace:
         return None if isinstance(mark, Kind) else mark
 
     def as_mean(self, value: torch.Tensor) -> Total:
-        """Takes a number for a mean over the share."""
+        """The formula to assume for a number that could not be followed: a mean over the share."""
         return Total(value.reshape(()) * self.share.rows, self.share.rows)
 
     def may_concern(self, arguments: Iterable[Any]) -> bool:
-        """A quick look, because most calls, such as all of an optimizer's, have nothing to do with the batch."""
+        """A fast first check, because most calls, such as all of an optimizer's, have nothing to do with the batch."""
         marks = self._marks
         return any(id(each) in marks or (type(each) in (list, tuple) and self.may_concern(each)) for each in arguments)
 
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        """Makes a torch call for the script, and marks its result."""
         name = getattr(function, "__name__", "")
         # These take only a type or a device from their other tensors.
         sources = (
@@ -81,7 +82,7 @@ class Trace:
         elif isinstance(result, (int, torch.Size)) and arguments and isinstance(arguments[0], torch.Tensor):
             self._note_size(name, arguments[0], result)
         elif arguments:
-            # A total that is applied to the samples, as in `x - x.mean()`, was needed before it could be pooled.
+            # A total that is applied to the samples, as in `x - x.mean()`, was needed before the ranks could add it up.
             mixes = len(kinds) < len(found) or self._mixes(name, arguments, options, result, len(kinds))
             if mixes and not _only_measures(result):
                 self.mixes_samples = self.mixes_samples or name.strip("_")
@@ -89,7 +90,7 @@ class Trace:
         return result
 
     def keep(self, source: torch.Tensor, result: torch.Tensor) -> None:
-        """For an operation that was done elsewhere, and that leaves each sample in its row."""
+        """Passes the mark on through an operation that `call` did not see, and that keeps each sample in its row."""
         self._mark(result, self._mark_of(source))
 
     def _mark_for(
@@ -145,7 +146,7 @@ class Trace:
         return mark if value.requires_grad else Operation(torch.detach, (mark,), {}, _is_sum(mark))
 
     def _factor(self, name: str, arguments: tuple[Any, ...]) -> Factor | None:
-        """The number in `x / number` or `x * (1 / number)`. The ranks must agree on whether there is one."""
+        """The number in `x / number` or `x * (1 / number)`. It is recorded even if constant, so all ranks' match."""
         if len(arguments) != 2 or type(arguments[1]) not in (int, float):
             return None
         if name not in _DIVISIONS and not (name in _PRODUCTS and arguments[1]):
@@ -188,7 +189,7 @@ class Trace:
             self._sizes_read |= sizes - {self.share.total}
 
     def _picks_one_sample(self, name: str, arguments: tuple[Any, ...]) -> bool:
-        """A loop over samples gives each rank other terms, which cannot be paired."""
+        """Such as `x[0]`. In a loop over samples each rank has other terms, so no common formula exists."""
         indexes = name == "__getitem__" and type(arguments[1]) is int
         iterates = name == "__iter__" or (name == "unbind" and arguments[1:] in ((), (0,)))
         return (indexes or iterates) and arguments[0].shape[:1] == (self.share.rows,)

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Protocol
 
 import torch
 
-from hypersweep._elastic import generators
 from hypersweep._elastic.divisors import DivisorHistory
 from hypersweep._elastic.script import Script
 from hypersweep._elastic.script_state import ScriptState
 from hypersweep._elastic.share import from_rank_zero
 from hypersweep._elastic.tensors import to_device
+from hypersweep._trial import generators
 from hypersweep._trial.session import Session
 
 _CPU = torch.device("cpu")
@@ -33,7 +33,7 @@ class _Restored(NamedTuple):
 
 
 class TrainingState:
-    """It is restored in two stages: what was given at once, and the rest when the script's loop begins."""
+    """It is restored in two stages: what was passed to `Elastic` at once, and the rest when the loop begins."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class TrainingState:
         device: torch.device,
     ) -> None:
         self.step = 0
-        """The step that `taken` is about."""
+        """The step under way."""
         self.taken: list[int] = []
         """How many batches each call of `batches` has given in that step."""
         self.begun = False
@@ -63,7 +63,9 @@ class TrainingState:
         state = torch.load(folder / "training.pt", map_location=_CPU, weights_only=False)
         if why := state.get("incomplete"):
             self._session.step = 0
-            self._session.forbid_pause(f"The trial starts over, and will not be paused again, because {why}")
+            self._session.capabilities.forbid_pause(
+                f"The trial starts over, and will not be paused again, because {why}"
+            )
             return
         self._model.load_state_dict(torch.load(folder / "model.pt", map_location=_CPU, weights_only=True))
         for name, part in self._parts.items():
@@ -73,10 +75,10 @@ class TrainingState:
         self._restored = _Restored(folder, state, self._versions())
 
     def begin(self, *, variables: bool) -> None:
-        """Only now has the script made all that it trains with, from the same random numbers as in every attempt."""
+        """The second stage. It waits for the loop, so that the script's set-up draws the same numbers each attempt."""
         self.begun, cuda = True, self._device.type == "cuda"
         if self._session.assignment.trial is not None:
-            self._script.look(variables=variables)
+            self._script.record(variables=variables)
         if self._restored is None:
             generators.reinstate(from_rank_zero(generators.capture(cuda=cuda)), cuda=cuda)
             return
@@ -95,7 +97,7 @@ class TrainingState:
     def save(self, folder: Path) -> None:
         torch.save(to_device(self._model.state_dict(), _CPU), folder / "model.pt")
         if why := self._why_incomplete():
-            self._session.forbid_pause(f"The trial can be stopped but not paused, because {why}")
+            self._session.capabilities.forbid_pause(f"The trial can be stopped but not paused, because {why}")
         state = {
             "parts": {name: part.state_dict() for name, part in self._parts.items()},
             "step": self.step,

@@ -1,8 +1,8 @@
 """Rebuilds the loss of the whole batch from the formula by which a rank computed the loss of its share.
 
 A formula is a tree. Its leaves are sums and means over samples, and its other nodes are the arithmetic that followed.
-For `(errors * mask).sum() / mask.sum()` it has two leaves and a division. The ranks pool the leaves in one collective,
-and then each repeats the arithmetic.
+For `(errors * mask).sum() / mask.sum()` it has two leaves and a division. The ranks exchange their leaves in one
+collective and add them up, and then each repeats the arithmetic.
 """
 
 from __future__ import annotations
@@ -102,7 +102,7 @@ def works_in_place(function: Callable[..., Any]) -> bool:
 
 
 def _children_first(formula: Formula) -> Iterator[Formula]:
-    """Without recursion, because a loop that adds terms makes a deep tree."""
+    """The nodes in an order to evaluate them in. It does not recurse, as a loop that adds terms makes a deep tree."""
     seen: set[Formula] = set()
     stack: list[tuple[Any, bool]] = [(formula, False)]
     while stack:

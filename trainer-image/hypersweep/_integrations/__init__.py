@@ -1,1 +1,1 @@
-"""The parts of the Lightning and Transformers callbacks."""
+"""The code behind the Lightning and Transformers callbacks."""

@@ -1,4 +1,4 @@
-"""Deals the batches of a framework's own loader out to the ranks."""
+"""Divides the batches of a framework's own DataLoader between the ranks."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, TensorDataset, default_collate
 
-from hypersweep._elastic.draws import Draws
-from hypersweep._elastic.generators import derived_seed, seed_all, seeded
 from hypersweep._elastic.loading import SeededBatches, unchanged
 from hypersweep._elastic.order import is_cut_unevenly, share
+from hypersweep._elastic.random_draws import RandomDraws
+from hypersweep._trial.generators import derived_seed, seed_all, seeded
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,11 @@ class Piece:
 
 
 class Shares:
-    """A batch sampler that gives this rank's pieces of each of another's batches. `cut` makes those of one batch.
+    """A batch sampler that wraps another, and gives this rank's pieces of each of its batches.
 
-    The other sampler draws under a seed that depends on the trial and the epoch alone, so that its batches are the
-    same on every rank, at every size and in every attempt. `start` gives the epoch, and the batches of it to skip.
+    The wrapped sampler is seeded from the trial and the epoch alone, so that its batches are the same on every rank, at
+    every size and in every attempt. `cut` makes the pieces of one batch, and is told whether to make them uneven.
+    `start` returns the epoch, and how many of its batches to skip.
     """
 
     def __init__(
@@ -72,14 +73,14 @@ class Shares:
         drop_last = bool(getattr(self._batches, "drop_last", False))
         return self._cut(self._drawn[batch], is_cut_unevenly(batch, drop_last=drop_last))
 
-    def seed_pass(self, batch: int, piece: Piece, device: torch.device) -> Callable[[], Draws]:
-        """Makes a pass's dropout and noise depend on its place in the run alone. The result is for `SharedBatch`."""
+    def seed_pass(self, batch: int, piece: Piece, device: torch.device) -> Callable[[], RandomDraws]:
+        """Seeds a pass's dropout and noise from its epoch and batch alone. Give the result to `SharedBatch.begin`."""
         seed = derived_seed(self._seed, self._epoch_drawn, batch, piece.number)
         seed_all(seed)
         if device.type == "cuda":
             torch.cuda.manual_seed(seed)
         own = range(piece.start, piece.start + piece.own)
-        return lambda: Draws(own, piece.total, derived_seed(seed, self._rank), device)
+        return lambda: RandomDraws(own, piece.total, derived_seed(seed, self._rank), device)
 
     def loader(self, like: DataLoader[Any]) -> DataLoader[Any]:
         """A loader of these shares that is otherwise like the given one."""
@@ -123,7 +124,7 @@ class _Keys(list[Any]):
 
 
 class _SeededDataset(SeededBatches):
-    """To a script that looks at `loader.dataset`, it is still a data set of single samples."""
+    """Seeds each sample as it loads. To a script that looks at `loader.dataset`, it behaves like the original."""
 
     def __len__(self) -> int:
         return len(self._dataset)

@@ -1,4 +1,4 @@
-"""Temporary changes to a framework's objects, for the moments at which it has no hook."""
+"""Temporarily replaces methods of a framework's objects, where the framework has no hook that we can use."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How ranks come to one verdict at the end of a step, whether all of them get there or only rank 0."""
+"""Gets all ranks to the same decision after a step, whether every rank reports or only rank 0 does."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ _ALL_ARE_HERE = -1
 
 
 class Agreement:
-    """Rank 0 cannot know whether the others will ever report, so it enters no collective until all have checked in.
+    """Rank 0 cannot know whether the others will ever report, and a collective without them would hang.
 
-    Until then it decides alone, and leaves each verdict in the store for any rank that comes.
+    So each rank first checks in through the process group's key-value store. Until all have, rank 0 decides alone, and
+    leaves each decision in the store for any rank that arrives.
     """
 
     def __init__(self, ranks: Ranks, *, restores: bool) -> None:
@@ -30,7 +31,7 @@ class Agreement:
                 self._add("here", 1)
 
     def count_ranks(self, patience: float) -> None:
-        """On rank 0, looks who has checked in. Only at the first step does it wait for the rest, so many seconds."""
+        """On rank 0, counts the ranks that have checked in. At the first step it waits `patience` seconds for them."""
         if self.all_here or self._ranks.rank > 0:
             return
         others, end = self._ranks.count - 1, time.monotonic() + (0 if self._round else patience)
@@ -39,19 +40,19 @@ class Agreement:
         self.all_here = here >= others
         self.some_do_not_restore = not self.all_here or self._add("restoring", 0) < others
 
-    def highest(self, verdict: int, step: int) -> int:
-        """The highest verdict, from 0, of the ranks that have a say."""
+    def highest(self, decision: int, step: int) -> int:
+        """The highest decision of the ranks that take part. Decisions are numbers from 0 up."""
         if not self._by_collective:
             self._round += 1
             key = f"round-{self._round}"
             if self._ranks.rank == 0:
-                told = self._add(key, _ALL_ARE_HERE if self.all_here else verdict + 1)
+                told = self._add(key, _ALL_ARE_HERE if self.all_here else decision + 1)
             else:
-                told = self._await(key) or verdict + 1
+                told = self._await(key) or decision + 1
             if told != _ALL_ARE_HERE:
                 return told - 1
             self._by_collective = self.all_here = True
-        return highest_at_step(self._ranks, step, verdict)[0]
+        return highest_at_step(self._ranks, step, decision)[0]
 
     def _await(self, key: str) -> int:
         with contextlib.suppress(RuntimeError):  # Rank 0 may have exited, and its store with it.

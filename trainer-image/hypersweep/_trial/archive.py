@@ -21,7 +21,7 @@ Event = dict[str, Any]
 
 
 class Draft(NamedTuple):
-    """What a script has saved, before it is a checkpoint. With no folder, the save failed."""
+    """The files that a script has saved, before they get a manifest. If `folder` is None, the save failed."""
 
     name: str
     folder: Path | None
@@ -31,7 +31,7 @@ class Draft(NamedTuple):
 
 
 class Archive:
-    """Training goes on during an upload. Events queue behind it, so none names a checkpoint that is not whole."""
+    """Uploads run in the background. Later events wait behind them, so the agent hears only of complete checkpoints."""
 
     def __init__(self, root: str, folder: str, link: Link) -> None:
         self._root, self._folder, self._link = root, folder, link
@@ -48,7 +48,7 @@ class Archive:
         return open_storage(self._root)
 
     def write(self, save: Callable[[Path], object], step: int) -> Draft:
-        """Has the script save. A failure is a warning, and the operator decides whether the sweep can go on."""
+        """Calls the script's `save`. A failure is a warning, and the operator decides whether the sweep can go on."""
         self.drain()  # One upload at a time bounds the local disk that they take.
         repeat = self._saves_at[step]
         self._saves_at[step] += 1
@@ -96,12 +96,13 @@ class Archive:
             self._queued = self._background.submit(self._link.send, event)
 
     def drain(self) -> None:
+        """Waits for the upload, and for the events behind it."""
         if self._queued is not None:
             self._queued.result()
             self._queued = None
 
     def newest(self, names: tuple[str, ...], warn: Callable[[str, str], None]) -> tuple[Path, Manifest] | None:
-        """The first of these checkpoints that is sound and resumable, as a folder on this machine."""
+        """The first of these checkpoints that is undamaged and resumable, as a folder on this machine."""
         for index, name in enumerate(names):
             try:
                 manifest = Manifest.parse(self._storage.read(f"{name}/{MANIFEST}"), name)
@@ -110,8 +111,8 @@ class Archive:
             # Other errors say that the store is out of reach, which is no reason to give up a checkpoint.
             except (Damaged, FileNotFoundError) as error:
                 fault = error if isinstance(error, Damaged) else f"a file is missing: {error.filename or error}"
-                mend = "trying the one before" if index + 1 < len(names) else "starting from the first step"
-                warn("CheckpointDamaged", f"Checkpoint {name} is damaged ({fault}); {mend}.")
+                next_try = "trying the one before" if index + 1 < len(names) else "starting from the first step"
+                warn("CheckpointDamaged", f"Checkpoint {name} is damaged ({fault}); {next_try}.")
         return None
 
     def _fetch(self, name: str, manifest: Manifest) -> Path:

@@ -1,4 +1,4 @@
-"""The attempt that the agent gave this process."""
+"""What the agent tells the script about its attempt: the parameters, the settings and the checkpoints to try."""
 
 from __future__ import annotations
 

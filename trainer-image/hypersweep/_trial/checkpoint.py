@@ -1,4 +1,4 @@
-"""The checkpoint folder: the script's own files, and a manifest that proves them whole."""
+"""The format of a checkpoint folder: the script's own files, and a manifest with their sizes and checksums."""
 
 from __future__ import annotations
 
@@ -96,7 +96,7 @@ def seal(folder: Path, moment: Moment, random: dict[str, Any] | None = None) -> 
 
 
 def rename_durably(draft: Path, target: Path) -> None:
-    """After a power cut, the folder is whole under its new name, or not there."""
+    """Syncs and renames a folder, so that after a power cut its new name is either complete or absent."""
     for path in (*draft.rglob("*"), draft):
         _sync(path)
     draft.rename(target)

@@ -21,15 +21,18 @@ _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 class Orders:
     order: str = "run"
     until: int | None = None
+    """The step after which the script must wait for new orders."""
     bar: float | None = None
+    """The score that a model must beat to be worth saving."""
     threads: int | None = None
     answered: int = 0
+    """The last step whose report the operator has answered."""
 
 
 class Link:
-    """A thread keeps `orders` fresh, so that looking at them costs the training loop nothing.
+    """A thread receives the agent's orders, so that reading `orders` costs the training loop nothing.
 
-    With no path there is no agent: events go nowhere, and the order is always to run.
+    With no path there is no agent: events are dropped, and the order is always to run.
     """
 
     def __init__(self, path: str | None, rank: int) -> None:
@@ -50,7 +53,7 @@ class Link:
         threading.Thread(target=self._listen, name="hypersweep-orders", daemon=True).start()
 
     def send(self, event: dict[str, Any], *, hold: bool = False) -> None:
-        """Writes the event, after all that were held. One that is held waits a moment for others to share the write."""
+        """Writes the event, in order. With `hold`, it waits up to HOLD_SECONDS so that several share one write."""
         if self._socket is None:
             return
         if os.getpid() != self._process:

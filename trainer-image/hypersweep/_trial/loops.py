@@ -1,4 +1,4 @@
-"""Judges the loop from which a script reports: whether a save made there can be resumed from."""
+"""Examines the loop from which a script reports, to learn whether a save made at `report` can be resumed from."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import functools
 from enum import Enum
 from types import FrameType
 
-from hypersweep._trial.source import Loop, called, stretches_after, stretches_at, within
+from hypersweep._trial.following_code import Loop, code_after, code_after_line
+from hypersweep._trial.source import called, within
 
 
 class AfterReport(Enum):
@@ -16,10 +17,10 @@ class AfterReport(Enum):
     NOTHING = "nothing"
     WORK = "work"
     REPORTS = "reports"
-    """An inner loop, each turn of which ends with this report, and nothing after it."""
+    """An inner loop, each iteration of which ends with this report, and nothing after it."""
 
 
-# By file and line, for reports whose own function holds the loop, since then no caller can change the answer.
+# A cache by file and line. It holds only reports in the same function as their loop, where callers do not matter.
 _known: dict[tuple[str, int], AfterReport] = {}
 
 
@@ -27,21 +28,21 @@ def after_report(caller: FrameType) -> AfterReport:
     place = (caller.f_code.co_filename, caller.f_lineno)
     if (found := _known.get(place)) is None:
         found = _after_report(caller)
-        if any(each.loop and _is_over_steps(each.loop) for each in stretches_at(*place, "report") or ()):
+        if any(each.loop and _is_over_steps(each.loop) for each in code_after_line(*place, "report") or ()):
             _known[place] = found
     return found
 
 
 def _after_report(caller: FrameType) -> AfterReport:
     found, conditional = AfterReport.NOTHING, False
-    for stretch in stretches_after(caller, "report"):
-        if stretch is None or stretch.works:
+    for following in code_after(caller, "report"):
+        if following is None or following.works:
             break
-        conditional = conditional or bool(stretch.conditions)
-        if stretch.loop is not None:
-            if _is_over_steps(stretch.loop):
+        conditional = conditional or bool(following.conditions)
+        if following.loop is not None:
+            if _is_over_steps(following.loop):
                 return found
-            if conditional or _skips_turns(stretch.loop):
+            if conditional or _skips_iterations(following.loop):
                 break
             found = AfterReport.REPORTS
     return AfterReport.WORK
@@ -49,28 +50,31 @@ def _after_report(caller: FrameType) -> AfterReport:
 
 def comes_before_steps(caller: FrameType) -> bool:
     """Whether the report is of the untrained model, with the loop of `steps()` still to come."""
-    for stretch in stretches_after(caller, "report"):
-        if stretch is None or stretch.loop is not None:
+    for following in code_after(caller, "report"):
+        if following is None or following.loop is not None:
             break
-        if stretch.starts_steps:
+        if following.starts_steps:
             return True
     return False
 
 
 def why_own_loop_cannot_resume(caller: FrameType, *, step_was_read: bool, numbered: bool) -> str | None:
-    """`numbered` says that the report named its step. A loop that cannot be seen, such as a library's, is trusted."""
+    """For a loop that does not use `steps()`: the reason that it cannot be paused, or None if it can.
+
+    `numbered` says that the report named its step. A loop whose source cannot be read, such as a library's, is trusted.
+    """
     starts_over = "its loop does not start from trial.step + 1"
     if not step_was_read:
         return starts_over
-    for stretch in stretches_after(caller, "report"):
-        if stretch is None:
+    for following in code_after(caller, "report"):
+        if following is None:
             return None
-        if stretch.works or (stretch.loop and stretch.exits):
+        if following.works or (following.loop and following.exits):
             return "its loop does more after report(), which a resumed trial would skip"
-        if stretch.loop is not None:
-            if not numbered and _reports_some_turns(stretch.loop, stretch.conditions):
-                return "its loop reports in some turns only, with no step= to say which"
-            return None if _has_variable_start(stretch.loop) else starts_over
+        if following.loop is not None:
+            if not numbered and _reports_some_iterations(following.loop, following.conditions):
+                return "its loop reports in some iterations only, with no step= to say which"
+            return None if _has_variable_start(following.loop) else starts_over
     return starts_over
 
 
@@ -83,12 +87,12 @@ def _is_over_steps(loop: Loop) -> bool:
 
 
 @functools.cache
-def _skips_turns(loop: Loop) -> bool:
+def _skips_iterations(loop: Loop) -> bool:
     return any(isinstance(node, (ast.Break, ast.Continue, ast.Return)) for node in within(loop.body))
 
 
 @functools.cache
-def _reports_some_turns(loop: Loop, conditions: tuple[ast.expr, ...]) -> bool:
+def _reports_some_iterations(loop: Loop, conditions: tuple[ast.expr, ...]) -> bool:
     counters = _names([loop.target if isinstance(loop, ast.For) else loop.test])
     guards = [each.test for each in loop.body if isinstance(each, ast.If) and isinstance(each.body[-1], ast.Continue)]
     return not counters.isdisjoint(_names([*conditions, *guards]))
@@ -102,7 +106,7 @@ def _has_variable_start(loop: Loop) -> bool:
     for node in ast.walk(loop.iter):
         if isinstance(node, ast.Attribute) and node.attr == "step":
             return True
-        needed = {"range": 2, "trange": 2, "count": 1}.get(called(node) or "")
+        needed = {"range": 2, "trange": 2, "count": 1}.get(called(node))
         if needed and isinstance(node, ast.Call) and len(node.args) >= needed and _names(node.args[:1]):
             return True
     return False

@@ -32,7 +32,7 @@ def as_numbers(metrics: Mapping[str, Any]) -> dict[str, float | None]:
 
 
 def reportable(logged: Mapping[str, Any], objective: str | None) -> dict[str, float | None]:
-    """What fits in a report, of all that a framework logged. The objective always does."""
+    """The numbers among a framework's logged values, as many as fit in a report. The objective is always kept."""
     names = sorted(logged, key=lambda name: name != objective)
     fitting = [name for name in names if len(name) <= MAX_NAME_LENGTH and as_number(logged[name]) is not None]
     return as_numbers({name: logged[name] for name in fitting[:MAX_METRICS]})

@@ -18,7 +18,7 @@ _NEAR_WORD = 0.75
 
 
 def misspelling(chosen: Mapping[str, Any], reads: Reads) -> str | None:
-    """The cause and the mend, if the script reads a near name and shows no sign of knowing the sweep's own."""
+    """An error message, if the script reads a name such as `learning_rat` and never mentions the sweep's own."""
     for name in sorted(reads.unread):
         if name in reads.defaults:
             continue

@@ -32,7 +32,7 @@ def _assign(tree: dict[str, Any], params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Params(dict[str, Any]):
-    """A nested dictionary that also answers to dotted names."""
+    """A nested dictionary that also takes dotted names: `params["model.depth"]`."""
 
     @classmethod
     def merged(cls, defaults: Mapping[str, Any], chosen: Mapping[str, Any]) -> Params:
@@ -41,7 +41,7 @@ class Params(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         value: Any = self
         for part in str(name).split("."):
-            # Past the methods of a subclass, which counts what is read.
+            # This bypasses the methods of the subclass that records reads.
             level = dict(dict.items(value)) if isinstance(value, dict) else value
             if not isinstance(level, Mapping) or part not in level:
                 raise KeyError(

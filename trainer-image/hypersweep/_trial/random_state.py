@@ -1,17 +1,29 @@
-"""Carries the global random generators of a plain script across a pause. The adapters keep their own."""
+"""Saves and restores the global random generators for a script that uses `checkpoint_with`.
+
+`Elastic` and the callbacks keep that state in their own files.
+"""
 
 from __future__ import annotations
 
 import base64
 import hashlib
-import random
 import struct
 import sys
 from typing import Any
 
+from hypersweep._trial import generators
+
+# Each generator's name in a manifest, and in `generators.capture`.
+_KEYS = {"python": "python", "numpy": "numpy", "torch": "cpu", "cuda": "cuda"}
+# The state of these is a tuple whose second item is a long list of 32-bit words.
+_WORD_LISTS = ("python", "numpy")
+
 
 class RandomState:
-    """A pause saves each rank's generators. Other saves hold rank 0's, which a rank takes if it was seeded alike."""
+    """A save for a pause holds the generators of every rank.
+
+    Any other save holds only rank 0's, which another rank restores if it had been seeded like rank 0.
+    """
 
     def __init__(self, saved: dict[str, Any] | None) -> None:
         self._saved = saved or {"states": {}}
@@ -19,7 +31,7 @@ class RandomState:
         self._other_ranks: dict[str, Any] = {}
 
     def begin_loop(self, rank: int) -> None:
-        """Not at `restore`, so that the script's set-up, such as a random split, draws what it drew the first time."""
+        """Restores the generators. Doing it sooner would change what the set-up draws, such as a random split."""
         self._seeding = self._seeding or fingerprints()
         for name, state in self._saved["states"].items():
             if rank == 0 or self._seeding.get(name) == self._saved["seeding"].get(name):
@@ -55,27 +67,22 @@ def _fingerprint(state: Any) -> str:
 
 
 def _get() -> dict[str, Any]:
-    version, words, spare = random.getstate()
-    states: dict[str, Any] = {"python": [version, _pack(words), spare]}
-    # NumPy's generator can be swapped for another kind, whose state is a dictionary.
-    if (numpy := sys.modules.get("numpy.random")) and isinstance(state := numpy.get_state(), tuple):
-        states["numpy"] = [state[0], _pack(state[1].tolist()), *state[2:]]
-    if torch := sys.modules.get("torch"):
-        states["torch"] = _text(bytes(torch.get_rng_state().tolist()))
-        if torch.cuda.is_initialized():
-            states["cuda"] = _text(bytes(torch.cuda.get_rng_state().tolist()))
-    return states
-
-
-def _set(name: str, state: Any) -> None:
+    """The generators' states in a compact form that JSON can hold."""
     torch = sys.modules.get("torch")
-    if name == "python":
-        random.setstate((state[0], _unpack(state[1]), state[2]))
-    elif name == "numpy" and "numpy" in sys.modules:
-        sys.modules["numpy"].random.set_state((state[0], _unpack(state[1]), *state[2:]))
-    elif torch is not None and (name == "torch" or (name == "cuda" and torch.cuda.is_available())):
-        tensor = torch.tensor(list(base64.b64decode(state)), dtype=torch.uint8, device="cpu")
-        (torch if name == "torch" else torch.cuda).set_rng_state(tensor)
+    found = generators.capture(cuda=torch is not None and torch.cuda.is_initialized())
+    return {name: _encoded(name, found[key]) for name, key in _KEYS.items() if found[key] is not None}
+
+
+def _set(name: str, encoded: Any) -> None:
+    if name in _WORD_LISTS:
+        generators.reinstate({name: (encoded[0], _unpack(encoded[1]), *encoded[2:])}, cuda=False)
+    elif (torch := sys.modules.get("torch")) and name in _KEYS:
+        state = torch.tensor(list(base64.b64decode(encoded)), dtype=torch.uint8, device="cpu")
+        generators.reinstate({_KEYS[name]: state}, cuda=name == "cuda" and torch.cuda.is_available())
+
+
+def _encoded(name: str, state: Any) -> Any:
+    return [state[0], _pack(state[1]), *state[2:]] if name in _WORD_LISTS else _text(bytes(state.tolist()))
 
 
 def _text(content: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Finds ranks that each report their own part of the validation set, where only rank 0's report would count."""
+"""Detects ranks that report different scores, as when each evaluates only its part of the validation set."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from hypersweep._trial.ranks import Ranks
 
 # Ranks that score different samples show it within a few steps, and a comparison is too slow for every quick step.
 COMPARED_STEPS = 32
-# Half-precision kernels can turn a few predictions in a large validation set.
+# Half-precision kernels can flip a few predictions in a large validation set.
 TOLERANCE = 1e-3
 
 
 class RankScores:
-    """Each rank posts its score and then reads the others', so the later of any two sees both, and none waits."""
+    """Each rank posts its score and then reads the others'. The later of two ranks sees both, so none has to wait."""
 
     def __init__(self, ranks: Ranks, assignment: Assignment) -> None:
         self._ranks, self._metric = ranks, assignment.metric
@@ -25,7 +25,7 @@ class RankScores:
         self._left = COMPARED_STEPS
 
     def disagreement(self, step: int, value: float | None, *, final: bool) -> str | None:
-        """The cause and the mend, if another rank has reported another value for this step."""
+        """An error message, if another rank has reported a different value for this step."""
         ranks = self._ranks
         if value is None or (self._left <= 0 and not final):
             return None
@@ -64,7 +64,7 @@ class RankScores:
 
 
 def _shared_folder(assignment: Assignment) -> Path | None:
-    """Where ranks with no process group meet: on the sweep's volume if they are in several pods."""
+    """Where ranks with no process group post their scores. It is on the sweep's volume if they are in several pods."""
     if assignment.members > 1 and assignment.storage is not None and "://" not in assignment.storage:
         return Path(assignment.storage, assignment.folder, "rank-scores")
     return None if assignment.socket is None else Path(assignment.socket).with_name("rank-scores")

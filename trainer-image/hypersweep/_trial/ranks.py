@@ -1,4 +1,4 @@
-"""How the processes of one attempt agree."""
+"""Finds this process's rank, and exchanges small values with the other ranks of the attempt."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 # The other ranks wait in a collective while rank 0 saves, however long that takes.
-_PATIENCE = datetime.timedelta(days=1)
+_TIMEOUT = datetime.timedelta(days=1)
 
 
 def _distributed() -> Any:
@@ -35,7 +35,7 @@ class Ranks:
             self._distributed.get_world_size() if self._distributed else os.environ.get("WORLD_SIZE") or 1
         )
         self.together: bool = self._distributed is not None and self.count > 1
-        """Whether there are other ranks that can be asked."""
+        """Whether there are other ranks, and a process group through which to reach them."""
 
     @functools.cached_property
     def store(self) -> Any:
@@ -45,7 +45,7 @@ class Ranks:
     @functools.cached_property
     def _group(self) -> Any:
         # On the CPU, because a collective on the GPU would wait for every queued kernel.
-        return self._distributed.new_group(backend="gloo", timeout=_PATIENCE)
+        return self._distributed.new_group(backend="gloo", timeout=_TIMEOUT)
 
     def highest(self, *values: int) -> tuple[int, ...]:
         """The largest of each value over the ranks. It is a barrier too."""

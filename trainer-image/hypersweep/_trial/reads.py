@@ -1,4 +1,4 @@
-"""Watches which of the sweep's parameters a script reads, so that one which changes nothing is noticed."""
+"""Records which of the sweep's parameters a script reads, so that a parameter that it ignores is noticed."""
 
 from __future__ import annotations
 
@@ -10,22 +10,22 @@ from hypersweep._trial.params import Params
 
 
 class Reads:
-    """Tells of each parameter when it is first read. In doubt, a parameter counts as read."""
+    """Calls `on_read` for each parameter when it is first read. If in doubt, a parameter counts as read."""
 
-    def __init__(self, names: Iterable[str], tell: Callable[[list[str]], None]) -> None:
+    def __init__(self, names: Iterable[str], on_read: Callable[[list[str]], None]) -> None:
         self.unread = set(names)
         self.asked: dict[str, Any] = {}
         """Each name that was looked up, with its value, or None if it had none."""
         self.defaults = Params()
         self.script = ""
         """The file that called `hypersweep.trial()`."""
-        self._tell = tell
-        self._untouched: set[str] = set()
+        self._on_read = on_read
+        self._unopened: set[str] = set()
 
     def watch(self, values: Mapping[str, Any], prefix: str = "") -> Params:
         if not self.is_unread_under(prefix):
             return Params(values)
-        self._untouched.add(prefix)
+        self._unopened.add(prefix)
         if yaml := sys.modules.get("yaml"):
             # PyYAML's safe dumper takes no subclass of dict unless it is told of it.
             yaml.SafeDumper.add_representer(_Watched, yaml.SafeDumper.represent_dict)
@@ -38,21 +38,21 @@ class Reads:
         name = prefix + key
         if name not in self.asked:
             self.asked[name] = value
-            self._untouched.discard(prefix)
+            self._unopened.discard(prefix)
             self._read({each for each in self.unread if f"{name}.".startswith(f"{each}.")})
 
     def read_all(self, prefix: str) -> None:
         self._read({name for name in self.unread if name.startswith(prefix)})
 
-    def settle(self) -> None:
-        """A dictionary that was taken and never looked into may have gone to compiled code, which reads it unseen."""
-        while self._untouched:
-            self.read_all(self._untouched.pop())
+    def count_unopened_as_read(self) -> None:
+        """The script may have passed a whole dictionary to compiled code, whose reads cannot be seen."""
+        while self._unopened:
+            self.read_all(self._unopened.pop())
 
     def _read(self, names: set[str]) -> None:
         if names:
             self.unread -= names
-            self._tell(sorted(names))
+            self._on_read(sorted(names))
 
 
 class _Watched(Params):

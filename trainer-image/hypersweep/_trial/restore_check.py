@@ -13,10 +13,10 @@ MOST_BYTES = 32 * 2**20
 
 
 class RestoreCheck:
-    """Make it before `restore` is called.
+    """Saves before and after `restore`, and compares the files. Make it before `restore` is called.
 
-    Equal states need not give equal files, so a save that differs from the checkpoint proves nothing. One that is
-    also the same as before `restore` does.
+    Equal states need not give equal files, so differing from the checkpoint proves nothing by itself. But if the files
+    are also the same as before `restore`, then it did nothing.
     """
 
     def __init__(self, save: Callable[[Path], object], checkpoint: Manifest) -> None:

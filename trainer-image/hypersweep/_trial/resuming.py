@@ -1,4 +1,4 @@
-"""Keeps a script that drives its own training the same experiment across a pause, or else forbids the pause."""
+"""Checks that a script with `checkpoint_with` would train the same after a pause, and forbids pauses if not."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING
 
+from hypersweep._trial.following_code import at_start_of_loop
 from hypersweep._trial.loops import why_own_loop_cannot_resume
 from hypersweep._trial.random_state import RandomState, fingerprints
 from hypersweep._trial.ranks import Ranks
 from hypersweep._trial.restore_check import RestoreCheck
-from hypersweep._trial.source import at_start_of_loop
 
 if TYPE_CHECKING:
     from hypersweep._trial.session import Session
@@ -52,7 +52,7 @@ class Resuming:
             self._random_at_read = self._random_at_read or fingerprints()
 
     def judge_own_loop(self, caller: FrameType, *, numbered: bool) -> None:
-        if not self._session.may_pause:
+        if not self._session.capabilities.may_pause:
             return
         why = why_own_loop_cannot_resume(caller, step_was_read=self._random_at_read is not None, numbered=numbered)
         start_unknown = self._random is not None and not (self._training or self._saw_loop_start)
@@ -60,7 +60,7 @@ class Resuming:
             why = "it draws random numbers, and does not read trial.step right where its loop starts"
         self._training = True
         if why is not None:
-            self._session.forbid_pause(
+            self._session.capabilities.forbid_pause(
                 f"The trial can be stopped but not paused, because {why}. To allow pauses, loop over trial.steps()."
             )
 
@@ -68,10 +68,12 @@ class Resuming:
         session, check, self._check = self._session, self._check, None
         self._saw_loop_start = True
         if check is not None and check.restored_nothing():
-            # Starting over is right only while nothing has been made of the restored step.
+            # Starting over is safe only on one rank, and only if the script has not yet read the restored step.
             if self._random_at_read is not None or Ranks().count > 1:
                 session.halt("RestoreDoesNothing", _RESTORED_NOTHING)
             session.step, self._random = 0, None
-            session.forbid_pause(f"The trial starts over, and will not be paused again. {_RESTORED_NOTHING}")
+            session.capabilities.forbid_pause(
+                f"The trial starts over, and will not be paused again. {_RESTORED_NOTHING}"
+            )
         if self._random is not None:
             self._random.begin_loop(Ranks().rank)

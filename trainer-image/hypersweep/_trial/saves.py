@@ -1,4 +1,4 @@
-"""When an attempt saves, and what each save is good for: to be exported with a score, to resume from, or both."""
+"""Decides when an attempt saves. A save may hold the model of a score, be a point to resume from, or both."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class Saves:
             self._at_report = self._write(step)
 
     def at_end_of_step(self, step: int, report: Event | None, *, final: bool) -> bool:
-        """Takes the step's report if it has the objective, and says whether that was sent, with a checkpoint."""
+        """Saves if the step needs it. `report` is given if it has the objective. Returns whether it was sent."""
         value = None if report is None else report["metrics"][self._assignment.metric]
         draft, worked = self._at_report, self._works_after_report
         self._at_report, self._works_after_report = None, False
@@ -71,7 +71,7 @@ class Saves:
         if draft is None and self._agree(self.is_scored and (final or self._may_win(value) or self.is_due())):
             draft = self._write(step)
         elif draft and draft.folder and worked and self.can_resume and (final or not self._saves_every_score):
-            # A new best comes with a resumable save, so that a crash costs the sweep's leader little.
+            # A new best score also gets a resumable save, so that the best trial loses little in a crash.
             at_end = self._write(step)
             if at_end.has_files_of(draft):
                 self.archive.discard(at_end)
@@ -89,7 +89,7 @@ class Saves:
             self.now(Moment(step))
 
     def after_loop(self, report: Event) -> bool:
-        """A score from a step that was cut short, or from after the loop. Says whether it was sent."""
+        """Sends a score from an unfinished step or from after the loop, if it has a save. Returns whether it did."""
         draft, self._at_report = self._at_report, None
         if draft is not None:
             self._publish(draft, Moment(report["step"], resumable=False), report)
@@ -100,7 +100,9 @@ class Saves:
             self.now(Moment(step))
 
     def at_pause(self, moment: Moment) -> None:
-        for _ in range(2):  # A fault may pass, and all the work since the last checkpoint depends on this one.
+        for _ in range(
+            2
+        ):  # The failure may be temporary, and all the work since the last checkpoint depends on this one.
             if not self._agree(self._lacks_save()):
                 return
             self.now(moment)
@@ -108,7 +110,7 @@ class Saves:
             self._link.warn(
                 "PauseNotSaved",
                 f"The trial was paused after step {moment.step}, but saving failed twice. When it goes on, it will "
-                "train again from its last sound checkpoint, or from the start if it has none.",
+                "train again from its last good checkpoint, or from the start if it has none.",
             )
 
     def now(self, moment: Moment) -> None:
@@ -129,6 +131,7 @@ class Saves:
         return value is not None and self._sign * value > self._peak
 
     def _agree(self, wanted: bool) -> bool:
+        """Rank 0's choice. If all ranks save together, they all learn it."""
         wanted = wanted and self.ranks.rank == 0
         return bool(self.ranks.highest(wanted)[0]) if self.every_rank else wanted
 
@@ -141,7 +144,7 @@ class Saves:
 
         if self.ranks.rank == 0:
             draft = self.archive.write(save, step)
-        # Rank 0 too if it found no room for its folder, or the others would wait for it inside their saves.
+        # Rank 0 too if it could not make its folder, or the others would wait for it inside their saves.
         if self.every_rank and not calls:
             with scratch_folder() as folder:
                 self._save(folder)

@@ -1,4 +1,4 @@
-"""One process's part in an attempt: when to save, when to wait, and when to leave."""
+"""Runs a script's side of an attempt: it reports each step, and saves, waits or exits as the agent orders."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ from typing import NamedTuple, NoReturn
 from hypersweep._trial.agreement import Agreement
 from hypersweep._trial.archive import Archive, Event
 from hypersweep._trial.assignment import Assignment
+from hypersweep._trial.capabilities import Capabilities
 from hypersweep._trial.checkpoint import Manifest, Moment
+from hypersweep._trial.decisions import Decision, Decisions, is_granted
 from hypersweep._trial.link import HOLD_SECONDS, Link
 from hypersweep._trial.loops import AfterReport
 from hypersweep._trial.metrics import MAX_METRICS
@@ -25,27 +27,24 @@ from hypersweep._trial.reads import Reads
 from hypersweep._trial.resuming import Resuming
 from hypersweep._trial.saves import Saves
 from hypersweep._trial.sigterm import Sigterm
-from hypersweep._trial.verdicts import Verdict, Verdicts, is_granted
 
 # Ranks compare their orders about this often inside a step. One comparison takes a fraction of a millisecond.
 CHECK_SECONDS = 0.2
-# How long rank 0 waits, once, for the other ranks to show that they end steps too. Until they do, it cannot pause.
-ROLL_CALL_SECONDS = 3.0
-# After this many, reports of quick steps share their writes: one write costs over 1% of a 10 ms step.
+# After this many events, the reports of quick steps are sent in groups: one write costs over 1% of a 10 ms step.
 PROMPT_EVENTS = 20
 
 
-class _Team(NamedTuple):
-    """Made when training begins, by which time the script has its process group, if it has one."""
+class _Coordination(NamedTuple):
+    """What the ranks need to act together. It is made when training begins, after any process group."""
 
     ranks: Ranks
     agreement: Agreement
-    verdicts: Verdicts
+    decisions: Decisions
     scores: RankScores
 
 
 class Session:
-    """Rank 0 alone reports and saves. The other ranks may make the same calls, and then leave together with it."""
+    """Only rank 0 reports and saves. The other ranks may make the same calls, and then exit together with it."""
 
     def __init__(self, assignment: Assignment) -> None:
         self.assignment = assignment
@@ -58,20 +57,18 @@ class Session:
         """Whether a loop tells where steps end. Otherwise each report of the objective ends one."""
         self.finished = False
         self.had_loop = False
-        self.resizable: bool | None = False
-        """None until an adapter has decided."""
+        self.capabilities = Capabilities(self)
+        self.sigterm = Sigterm()
         self.metrics: dict[str, float | None] = {}
         """What was reported in the step under way."""
         self.saves: Saves | None = None
         self.restored: Manifest | None = None
         self.resuming: Resuming | None = None
-        self._team: _Team | None = None
+        self._coordination: _Coordination | None = None
         self._on_begin: Callable[[], object] | None = None
-        self._started: Event | None = None
-        self._attached = self._pause_forbidden = self._resumed_midway = self._compares_scores = False
+        self._attached = self._resumed_midway = self._compares_scores = False
         self._scored_step = self._sent = 0
         self._threads: int | None = None
-        self._sigterm = Sigterm()
         self._step_began = time.monotonic()
 
     @property
@@ -82,10 +79,6 @@ class Session:
     def has_scored(self) -> bool:
         return self._scored_step > 0
 
-    @property
-    def may_pause(self) -> bool:
-        return self.can_save and not self._pause_forbidden
-
     def attach(
         self,
         save: Callable[[Path], object],
@@ -94,18 +87,18 @@ class Session:
         every_rank: bool = False,
         on_begin: Callable[[], object] | None = None,
     ) -> Path | None:
-        """Takes the way to save, and returns the folder to restore from, if there is one.
+        """Registers the function that saves, and returns the folder to restore from, if there is one.
 
-        With `resizable=None`, the agent hears what the script can do only after `decide_resizable`. `on_begin` is
-        called on each rank when a loop of steps begins.
+        With `resizable=None`, the agent is told what the script can do only after `capabilities.decide_resizable`.
+        `on_begin` is called on each rank when a loop of steps begins.
         """
         if self._attached:
             raise RuntimeError(
                 "This trial already has a way to save: use one of checkpoint_with(), Elastic and the callbacks, once."
             )
-        if self._team is not None:
+        if self._coordination is not None:
             raise RuntimeError("Checkpoints were set up after training began: do it before steps() and report().")
-        self._attached, self.resizable, self._on_begin = True, resizable, on_begin
+        self._attached, self.capabilities.resizable, self._on_begin = True, resizable, on_begin
         if self.assignment.storage is None:
             return None
         archive = Archive(self.assignment.storage, self.assignment.folder, self.link)
@@ -118,6 +111,12 @@ class Session:
         self.step, self._resumed_midway = self.restored.moment.step, self.restored.moment.partial
         return folder
 
+    def send(self, event: Event, *, urgent: bool = True) -> None:
+        if self.rank == 0:
+            self._sent += 1
+            hold = not urgent and self._sent > PROMPT_EVENTS and event["seconds"] < HOLD_SECONDS
+            (self.saves.archive if self.saves else self.link).send(event, hold=hold)
+
     def warn(self, reason: str, message: str) -> None:
         if self.rank == 0:
             self.link.warn(reason, message)
@@ -125,30 +124,11 @@ class Session:
     def halt(self, reason: str, message: str) -> NoReturn:
         """Fails the whole sweep, because its results would be wrong. Any rank may call it, with or without the others.
 
-        `reason` is one CamelCase word, and `message` gives the cause and the mend.
+        `reason` is one CamelCase word, and `message` gives the cause and how to fix it.
         """
-        self._settle()
+        self._flush()
         self.link.send({"kind": "halt", "reason": reason, "message": message[:2000]})
         raise SystemExit(f"hypersweep: {message}")
-
-    def forbid_pause(self, message: str) -> None:
-        """A resumed trial would not be the same experiment. Its best models are still saved."""
-        if self.may_pause:
-            self._pause_forbidden = True
-            self.warn("CannotPause", message)
-            self._announce()
-
-    def keep_size(self, message: str) -> None:
-        """A resized trial would not be the same experiment. A cpu pool changes only its threads, which is safe."""
-        if self.resizable is not False and self.assignment.resource != "cpu":
-            self.resizable = False
-            self.warn("CannotResize", message)
-            self._announce()
-
-    def decide_resizable(self, resizable: bool) -> None:
-        if self.resizable is None:
-            self.resizable = resizable
-            self._announce()
 
     def begin(self) -> Ranks:
         """Tells the agent what the script can do. It waits for no other rank."""
@@ -164,6 +144,7 @@ class Session:
             self.saves.restart_interval()
 
     def note(self, metrics: dict[str, float | None], *, replace: bool = False) -> None:
+        """Adds metrics to the report of the step under way."""
         if replace:
             self.metrics = {}
         if len(self.metrics) + len(metrics) > MAX_METRICS and len({*self.metrics, *metrics}) > MAX_METRICS:
@@ -171,7 +152,7 @@ class Session:
         self.metrics.update(metrics)
 
     def note_score(self, after: AfterReport = AfterReport.NOTHING, *, final: bool = False) -> None:
-        """The script itself has just noted the objective. In a loop, a model that may win is saved as it is now."""
+        """Called when the script has reported the objective. In a loop, a model that may win is saved at once."""
         self._compares_scores = True
         if self.looping and self.rank == 0 and self.saves and not self.saves.every_rank:
             began = time.monotonic()
@@ -179,69 +160,76 @@ class Session:
             self._step_began += time.monotonic() - began
 
     def report_unscored(self, step: int) -> None:
-        """Shows the agent the names, for its message if the objective never comes."""
+        """Sends metrics that lack the objective, so that the agent can list their names if it never comes."""
         self._begin()
-        self._send(self._report(step, final=False), urgent=False)
+        self.send(self._report(step, final=False), urgent=False)
 
     def end_step(self, step: int, *, final: bool = False) -> None:
-        """Reports the step, and obeys. It may set `finished`, or end the process."""
-        team, saves = self._begin(), self.saves
+        """Reports the step, and follows the agent's order. It may set `finished`, or end the process."""
+        coordination, saves = self._begin(), self.saves
         if self.finished:
-            self._leave(together=team.agreement.all_here)
+            self._leave(together=coordination.agreement.all_here)
         final = final or step >= (self.assignment.max_steps or math.inf)
         report = self._report(step, final=final) if self.metrics else None
         scored = self.assignment.metric in self.metrics
-        if not team.agreement.all_here:
-            self._count_ranks(team)
-        self.decide_resizable(False)
+        if not coordination.agreement.all_here:
+            self.capabilities.count_ranks(coordination.agreement)
+        self.capabilities.decide_resizable(False)
         if scored:
             self._check_score(step, final=final)
         self.step, self.metrics, self._resumed_midway = step, {}, False
         sent = saves is not None and saves.at_end_of_step(step, report if scored else None, final=final)
         if report is not None and not sent:
-            self._send(report, urgent=final or not is_granted(self.link.orders, step))
+            self.send(report, urgent=final or not is_granted(self.link.orders, step))
         if saves:
             saves.if_due(step)
-        verdict = team.verdicts.after_step(step, report["seconds"] if report and scored and not final else None)
-        if final or verdict is Verdict.FINISH:
+        decision = coordination.decisions.after_step(
+            step, report["seconds"] if report and scored and not final else None
+        )
+        if final or decision is Decision.FINISH:
             self._finish()
-        elif verdict is not Verdict.RUN:
-            if verdict is Verdict.PAUSE:
-                self._save_for_pause(team, step)
-            self._leave(together=team.agreement.all_here)
+        elif decision is not Decision.RUN:
+            if decision is Decision.PAUSE:
+                self._save_for_pause(coordination, step)
+            self._leave(together=coordination.agreement.all_here)
         self.follow_threads()
         self._step_began = time.monotonic()
 
     def safe_point(self) -> None:
         """A place inside a step from which a checkpoint can resume. Every rank calls it. It may end the process."""
-        team, saves = self._begin(), self.saves
+        coordination, saves = self._begin(), self.saves
         if saves:
             saves.note_training()
         self.follow_threads()
         due = self.rank == 0 and saves is not None and saves.is_due()
-        verdict = team.verdicts.inside_step(self.step, save_is_due=due, scored=self.assignment.metric in self.metrics)
-        if verdict is Verdict.RUN:
+        decision = coordination.decisions.inside_step(
+            self.step, save_is_due=due, scored=self.assignment.metric in self.metrics
+        )
+        if decision is Decision.RUN:
             return
-        self.decide_resizable(False)
+        self.capabilities.decide_resizable(False)
         began = time.monotonic()
-        if saves and verdict is Verdict.SAVE:
+        if saves and decision is Decision.SAVE:
             saves.now(Moment(self.step, partial=True))
-        elif saves and verdict is Verdict.PAUSE:
+        elif saves and decision is Decision.PAUSE:
             saves.at_pause(Moment(self.step, partial=True))
         self._step_began += time.monotonic() - began
-        if verdict >= Verdict.PAUSE:
+        if decision >= Decision.PAUSE:
             self._leave(together=True)
 
     def finish(self, *, save: bool = True, scored: bool = False) -> None:
-        """The training is over, and the script goes on. `scored`: a save holds the model of the last step's score."""
-        self.decide_resizable(False)
+        """Ends training, and lets the script go on. With `scored`, the model is the one that earned the last score."""
+        self.capabilities.decide_resizable(False)
         if self.saves:
             # Ranks that save together cannot do so for a score that comes after the loop, so this save is its model.
             self.saves.is_scored = scored or (self.saves.every_rank and self.step > self._scored_step)
         self._finish(save=save and not self.finished)
 
     def score_after_loop(self, metrics: dict[str, float | None]) -> None:
-        """After a whole loop it counts for the last step, if that had no score. After `break`, it is one more step."""
+        """Handles the objective when it is reported after the loop.
+
+        After a complete loop it counts for the last step, if that had no score. After `break`, it is one more step.
+        """
         if self.finished and self.step <= self._scored_step:
             return
         step = self.step if self.finished else self.step + 1
@@ -253,78 +241,46 @@ class Session:
         self.abandon_step(step)
 
     def abandon_step(self, step: int) -> None:
-        """Ends a step without the other ranks, which may not be here: the script has left its loop."""
+        """Ends a step after the script has left its loop. It does not wait for the other ranks, which may be gone."""
         if self.metrics:
-            self.decide_resizable(False)
+            self.capabilities.decide_resizable(False)
             report = self._report(step, final=self.finished)
             if not (self.saves and self.saves.after_loop(report)):
-                self._send(report)
+                self.send(report)
         if self.assignment.metric in self.metrics:
             self.step = self._scored_step = step
         self.metrics = {}
-        self._settle()
+        self._flush()
 
     def follow_threads(self) -> None:
+        """In a cpu pool, sets torch's threads to the number that the agent ordered."""
         threads = self.link.orders.threads
         if threads != self._threads and threads is not None and "torch" in sys.modules:
             sys.modules["torch"].set_num_threads(threads)
             self._threads = threads
 
-    def _begin(self) -> _Team:
-        if self._team is None:
+    def _begin(self) -> _Coordination:
+        if self._coordination is None:
             ranks = Ranks()
             self.rank = ranks.rank
             agreement = Agreement(ranks, restores=self.can_save)
-            verdicts = Verdicts(self.link, self._sigterm, ranks, agreement, CHECK_SECONDS)
-            self._team = _Team(ranks, agreement, verdicts, RankScores(ranks, self.assignment))
+            decisions = Decisions(self.link, self.sigterm, ranks, agreement, CHECK_SECONDS)
+            self._coordination = _Coordination(ranks, agreement, decisions, RankScores(ranks, self.assignment))
             if self.saves:
                 self.saves.ranks = ranks
-            self._announce()
+            self.capabilities.begin(agreement)
             self.follow_threads()
-        return self._team
-
-    def _announce(self) -> None:
-        """Sends `started`, and sends it again whenever what the script can do has changed."""
-        if self._team is None:
-            return
-        can_pause = self.may_pause and not self._team.agreement.some_do_not_restore
-        if self.saves:
-            self.saves.can_resume = can_pause
-        if not can_pause:
-            self._sigterm.release()
-        elif not self.finished:
-            self._sigterm.catch()
-        started = {
-            "kind": "started",
-            "canPause": can_pause,
-            "canResize": self.can_save and bool(self.resizable),
-            "fromStep": self._started["fromStep"] if self._started else self.step,
-        }
-        if started != self._started and self.resizable is not None:
-            self._started = started
-            self._send(started)
-
-    def _count_ranks(self, team: _Team) -> None:
-        before = team.agreement.some_do_not_restore
-        team.agreement.count_ranks(ROLL_CALL_SECONDS if self.may_pause else 0)
-        if team.agreement.some_do_not_restore != before:
-            if self.may_pause and not before:
-                self.warn(
-                    "CannotPause",
-                    "The trial can be stopped but not paused, because only some of its ranks take part. To allow "
-                    "pauses, call checkpoint_with() and loop over trial.steps() on every rank.",
-                )
-            self._announce()
+        return self._coordination
 
     def _check_score(self, step: int, *, final: bool) -> None:
         """Halts before a score is sent that would mislead."""
         if not self.has_scored and (message := misspelling(self.assignment.params, self.reads)):
             self.halt("ParameterMisspelt", message)
-        self.reads.settle()
+        self.reads.count_unopened_as_read()
         self._scored_step = step
-        team = self._begin()
-        compared = self._compares_scores and team.ranks.count > 1
-        if compared and (message := team.scores.disagreement(step, self._score(), final=final)):
+        coordination = self._begin()
+        compared = self._compares_scores and coordination.ranks.count > 1
+        if compared and (message := coordination.scores.disagreement(step, self._score(), final=final)):
             self.halt("RanksDisagree", message)
 
     def _score(self) -> float | None:
@@ -334,7 +290,7 @@ class Session:
         if save and self.saves:
             self.saves.at_end_of_training(self.step)
         self.finished = True
-        self._settle()
+        self._flush()
 
     def _report(self, step: int, *, final: bool) -> Event:
         return {
@@ -348,33 +304,27 @@ class Session:
             "checkpoint": None,
         }
 
-    def _save_for_pause(self, team: _Team, step: int) -> None:
+    def _save_for_pause(self, coordination: _Coordination, step: int) -> None:
         random = self.saves.random if self.saves else None
-        if team.agreement.all_here and team.ranks.together:
+        if coordination.agreement.all_here and coordination.ranks.together:
             # Only at a pause do all ranks know of a save, so only then can it hold the random state of each.
-            states = team.ranks.gather(random and random.capture())
+            states = coordination.ranks.gather(random and random.capture())
             if self.saves and random and random.add_other_ranks(states):
                 self.saves.note_change()
         if self.saves:
             self.saves.at_pause(Moment(step))
 
-    def _send(self, event: Event, *, urgent: bool = True) -> None:
-        if self.rank == 0:
-            self._sent += 1
-            hold = not urgent and self._sent > PROMPT_EVENTS and event["seconds"] < HOLD_SECONDS
-            (self.saves.archive if self.saves else self.link).send(event, hold=hold)
-
-    def _settle(self) -> None:
+    def _flush(self) -> None:
         self.looping = False
         if self.saves:
             self.saves.archive.drain()
         self.link.flush()
-        self._sigterm.release()
+        self.sigterm.release()
 
     def _leave(self, *, together: bool) -> NoReturn:
-        self._settle()
+        self._flush()
         ranks = self.begin()
-        # The agent ends whatever lingers after `leaving`, so no rank may say it while rank 0 still saves.
+        # After `leaving`, the agent kills any process that is left, so no rank may send it while rank 0 still saves.
         if together:
             with contextlib.suppress(RuntimeError):
                 ranks.highest(0)

@@ -1,4 +1,4 @@
-"""Turns SIGTERM into a wish to save and leave at the next safe point."""
+"""Catches SIGTERM, so that the script can save and exit at the next safe point."""
 
 from __future__ import annotations
 

@@ -44,7 +44,7 @@ class Trial:
     @functools.cached_property
     def params(self) -> dict[str, Any]:
         """The sweep's values over the defaults. `params["model.depth"]` is `params["model"]["depth"]`."""
-        atexit.register(self._session.reads.settle)
+        atexit.register(self._session.reads.count_unopened_as_read)
         return self._session.reads.watch(self._params)
 
     @property
@@ -82,7 +82,7 @@ class Trial:
     def steps(self, count: int | None = None) -> Iterator[int]:
         """Counts from 1, or on from the checkpoint, to `count` or `max_steps`, whichever is less.
 
-        Reports are sent between two turns of the loop. A pause, a resize or an early stop raises SystemExit there,
+        Reports are sent between two iterations of the loop. A pause, a resize or an early stop raises SystemExit there,
         after a save that holds all that the step did.
         """
         if self._session.looping or self._session.finished:
@@ -141,7 +141,7 @@ class Trial:
         if session.resuming:
             session.resuming.begin_steps()
         session.begin_loop()
-        # After `break`, a variable may keep this generator open until the interpreter is too far gone to save.
+        # After `break`, a variable may keep this generator open until the interpreter has shut down too far to save.
         atexit.register(self._abandon, os.getpid())
         first = session.step + 1
         for step in itertools.count(first) if last is None else range(first, last + 1):

@@ -11,13 +11,13 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, IterableDataset
 
-from hypersweep._elastic import generators
 from hypersweep._elastic.divisors import DivisorHistory
 from hypersweep._elastic.shared_batch import SharedBatch
 from hypersweep._integrations.lightning import pl
 from hypersweep._integrations.lightning.evaluation import distributed_sampler
 from hypersweep._integrations.shares import Piece, Shares
 from hypersweep._integrations.wrapping import Wrappers
+from hypersweep._trial import generators
 
 
 class Batches:
@@ -70,7 +70,11 @@ class Batches:
             self.shared.end()
 
     def begin_epoch(self, fetcher: Any, start: Callable[[], None], *, draw_again: bool) -> None:
-        """A loader that is not shared draws its own order, so a resumed epoch is drawn again and skipped through."""
+        """Starts or resumes an epoch.
+
+        A loader that is not shared shuffles by itself. To resume it, its shuffle is repeated from the same random
+        state, and the batches that are done are skipped.
+        """
         now = self._random()
         if not self.done:
             self._random_at_epoch_start = now

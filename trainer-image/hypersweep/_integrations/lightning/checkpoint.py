@@ -1,4 +1,4 @@
-"""Saves a run, and resumes it at the very batch where it left."""
+"""Saves a Lightning run, and resumes it at the batch where it stopped."""
 
 from __future__ import annotations
 
@@ -9,20 +9,20 @@ from typing import Any
 
 import torch
 
-from hypersweep._elastic import generators
-from hypersweep._integrations.attributes import packed, unpacked
-from hypersweep._integrations.lightning import own_checkpoints, pl
+from hypersweep._elastic.values import packed, unpacked
+from hypersweep._integrations.lightning import model_checkpoints, pl
 from hypersweep._integrations.lightning.progress import Progress
 from hypersweep._integrations.lightning.scored_weights import swap_in
 from hypersweep._integrations.lightning.script_state import ScriptState
 from hypersweep._integrations.wrapping import Wrappers
+from hypersweep._trial import generators
 from hypersweep._trial.session import Session
 
 MODEL = "model.ckpt"
-# Apart from the model, so that `load_from_checkpoint` needs to unpickle nothing of ours.
+# A separate file, so that `load_from_checkpoint` needs to unpickle nothing of ours.
 RANKS = "ranks.pt"
 
-# These set the trainer up at the start of each epoch, and may do so twice.
+# These callbacks set the trainer up at the start of each epoch, and calling them twice is harmless.
 _EPOCH_SETTERS = (pl.callbacks.StochasticWeightAveraging, pl.callbacks.GradientAccumulationScheduler)
 
 
@@ -60,7 +60,7 @@ class Checkpoint:
         }
         torch.save(checkpoint, folder / MODEL)
         torch.save(ranks, folder / RANKS)
-        own_checkpoints.carry(trainer, folder)
+        model_checkpoints.copy_into(trainer, folder)
 
     def _load(self, load: Callable[..., None], *_: Any, **__: Any) -> None:
         trainer, progress, folder = self._trainer, self._progress, self._folder
@@ -77,7 +77,7 @@ class Checkpoint:
             weights = checkpoint["state_dict"].items() if trainer.is_global_zero else ()
             progress.scored_weights = {name: each for name, each in weights if isinstance(each, torch.Tensor)}
         checkpoint["state_dict"].update(saved.get("trained_weights", {}))
-        own_checkpoints.bring_back(trainer, folder, checkpoint)
+        model_checkpoints.restore(trainer, folder, checkpoint)
         self._random, self._resuming = saved.get("random"), True
 
     def _begin_epoch(self, original: Callable[[], None]) -> None:
@@ -103,7 +103,7 @@ class Checkpoint:
             self._progress.restore(state, is_own=rank < len(ranks))
 
     def _reset_counters(self, reset: Callable[[], None]) -> None:
-        """Lightning's own restart must guess where a checkpoint was taken, and can repeat a scheduler's step."""
+        """Bypasses Lightning's restart logic, which guesses where it was and can repeat a scheduler's step."""
         if self._resuming:
             self._trainer.fit_loop.epoch_loop.restarting = False
         if not (self._resuming and self._progress.batches.done):

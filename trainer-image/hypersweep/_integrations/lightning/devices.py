@@ -30,7 +30,7 @@ def record_devices_argument() -> None:
 
 
 def devices_follow_size(trainer: pl.Trainer) -> bool:
-    """In doubt it says no: a trial that is not grown is only slower, but one with idle GPUs halts the sweep."""
+    """If in doubt, it says no: a trial that does not grow is only slower, but one with idle GPUs halts the sweep."""
     if getattr(trainer._accelerator_connector, "hypersweep_devices", None) in ("auto", -1, "-1"):
         return trainer.strategy.root_device.type == "cuda"
     # At size 1, `devices=1` and `devices=int(os.environ["WORLD_SIZE"])` differ in nothing but the script's text.

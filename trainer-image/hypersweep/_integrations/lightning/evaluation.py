@@ -1,4 +1,4 @@
-"""Has every rank evaluate the whole set, in the batches of a single process."""
+"""Makes every rank evaluate the whole validation set, in the same batches that a single process would use."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from typing import Any
 from torch import distributed
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 
-from hypersweep._integrations.alone import default_group, group_of_one
 from hypersweep._integrations.lightning import pl
+from hypersweep._integrations.single_rank import default_group, group_of_one
 from hypersweep._integrations.wrapping import Wrappers
 
 
 class WholeEvaluation:
-    """Sharing the work would pad the set and change its batches, and a script may compute anything from them."""
+    """Dividing the set between ranks would pad it and change its batches, which could change the script's metrics."""
 
     def __init__(self, trainer: pl.Trainer, loop: Any, wrappers: Wrappers) -> None:
         self.possible = True

@@ -1,4 +1,4 @@
-"""Follows one call of `Trainer.fit`: where steps end, and where the trial can leave."""
+"""Connects one call of `Trainer.fit` to the sweep: it reports each step, and finds the places to save and pause."""
 
 from __future__ import annotations
 
@@ -74,9 +74,9 @@ class Fit:
             trainer.fit_loop.epoch_loop.val_loop.setup_data()
             trainer.training = True
         if session.assignment.resource == "cpu":
-            session.decide_resizable(True)
+            session.capabilities.decide_resizable(True)
         elif not devices_follow_size(trainer):
-            session.decide_resizable(False)
+            session.capabilities.decide_resizable(False)
         session.begin_loop()
         if session.step >= (session.assignment.max_steps or math.inf):
             self._stop()
@@ -94,7 +94,7 @@ class Fit:
             progress.script.watch_batch()
         piece = batches.next_piece()
         progress.metric_objects.begin_batch(borrowed=piece is not None and not piece.own)
-        batch, watch = args[-1].get("batch"), self._session.resizable is None
+        batch, watch = args[-1].get("batch"), self._session.capabilities.resizable is None
         with progress.metric_objects.aggregating(batches.shared), batches.training(batch, watch=watch):
             output = run(*args)
         progress.logs.flush()
@@ -112,7 +112,7 @@ class Fit:
             return
         if self._validated and progress.counts_validations:
             self._end_step(final=False)
-        elif progress.batches.are_shared and session.resizable is not None:
+        elif progress.batches.are_shared and session.capabilities.resizable is not None:
             session.safe_point()
 
     def _validate(self, run: Callable[[], Any]) -> Any:
@@ -187,12 +187,12 @@ class Fit:
 
     def _decide_resizable(self) -> None:
         session = self._session
-        if session.resizable is None:
+        if session.capabilities.resizable is None:
             # Only some ranks may have seen the cause.
             causes = [cause for cause in session.begin().gather(self._why_size_matters()) if cause]
             if causes and session.can_save:
-                session.keep_size(f"The trial keeps its size, because {causes[0]}.")
-            session.decide_resizable(not causes)
+                session.capabilities.keep_size(f"The trial keeps its size, because {causes[0]}.")
+            session.capabilities.decide_resizable(not causes)
 
     def _why_size_matters(self) -> str | None:
         trainer, progress = self._trainer, self._progress
@@ -213,7 +213,7 @@ class Fit:
         watched = {self._session.assignment.metric, *(getattr(each, "monitor", None) for each in watchers)}
         if names := sorted(progress.logs.estimated & watched):
             return (
-                f"decisions rest on {names[0]}, which each rank would compute from its own part of a training batch. "
-                "Log it as a tensor that is a sum or a mean over the batch"
+                f"the objective or a callback depends on {names[0]}, which each rank would compute from its own part "
+                "of a training batch. Log it as a tensor that is a sum or a mean over the batch"
             )
         return None

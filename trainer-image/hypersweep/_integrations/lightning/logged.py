@@ -33,9 +33,9 @@ class _Entry:
 
 
 class TrainingLogs:
-    """With several ranks, `self.log` waits for `flush`. Then every rank logs the same value, that of the whole batch.
+    """With several ranks, calls of `self.log` are held until `flush`, which logs the whole batch's value on each.
 
-    A collective inside `self.log` would hang if only some ranks called it.
+    Combining the values inside `self.log` would hang if only some ranks called it.
     """
 
     def __init__(self, session: Session, trainer: pl.Trainer, batches: Batches, wrappers: Wrappers) -> None:
@@ -126,7 +126,7 @@ class TrainingLogs:
         if len(set(values)) > 1:
             return sum(values)
         if first.samples is None or piece is None:
-            is_shared = self._results.batch is not None or (first.synced and not self._session.resizable)
+            is_shared = self._results.batch is not None or (first.synced and not self._session.capabilities.resizable)
             return sum(values) if is_shared else values[0]
         whole_sizes = (1, piece.total, self._batches.full_size)
         return values[0] if values[0] in whole_sizes and values[0] != first.samples else sum(values)

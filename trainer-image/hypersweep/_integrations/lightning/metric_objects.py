@@ -1,4 +1,4 @@
-"""Keeps the state of a module's torchmetrics objects whole, across ranks and across a pause."""
+"""Keeps a module's torchmetrics objects correct on several ranks and across a pause."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from torchmetrics import MaxMetric, MeanMetric, Metric, MinMetric, SumMetric
 from torchmetrics.utilities.data import dim_zero_cat, dim_zero_max, dim_zero_min, dim_zero_sum
 
 from hypersweep._elastic.shared_batch import SharedBatch
-from hypersweep._integrations.attributes import fingerprint, packed, unpacked
+from hypersweep._elastic.values import packed, unpacked, version_of
 from hypersweep._integrations.lightning import pl
 from hypersweep._integrations.wrapping import Wrappers
 from hypersweep._trial.session import Session
@@ -22,9 +22,10 @@ _AGGREGATORS = (MeanMetric, SumMetric, MaxMetric, MinMetric)
 
 
 class MetricObjects:
-    """While batches train, a metric that they update is split: each rank holds the state of its own samples.
+    """During training, each rank's copy of a metric holds the state of that rank's samples only.
 
-    At any other time it is merged: every rank holds the whole state, as it does for the metrics of validation.
+    Before anything reads or saves it, the copies are merged. Every rank then holds the whole state, as it always does
+    for validation metrics.
     """
 
     def __init__(self, session: Session, trainer: pl.Trainer) -> None:
@@ -51,7 +52,7 @@ class MetricObjects:
                 self._metrics[name].reset()
         self._merged = False
         self._unsynced.close()
-        self._before = {name: fingerprint(_state(self._metrics[name])) for name in self._metrics.keys() - self._trained}
+        self._before = {name: version_of(_state(self._metrics[name])) for name in self._metrics.keys() - self._trained}
         if borrowed:
             self._before_borrowing = {name: _copied_state(metric) for name, metric in self._metrics.items()}
 
@@ -86,7 +87,7 @@ class MetricObjects:
                     metric.update(value)
 
     def end_batch(self) -> None:
-        self._trained |= {name for name, was in self._before.items() if was != fingerprint(_state(self._metrics[name]))}
+        self._trained |= {name for name, was in self._before.items() if was != version_of(_state(self._metrics[name]))}
         for name, state in self._before_borrowing.items():
             _set_state(self._metrics[name], state)
         self._before, self._before_borrowing = {}, {}
@@ -110,7 +111,7 @@ class MetricObjects:
 
     @contextlib.contextmanager
     def validated_whole(self) -> Iterator[None]:
-        """For the end of an epoch, where a script may compute a metric that every rank has validated in full."""
+        """Stops validation metrics from syncing at an epoch's end, since each rank has already seen every sample."""
         with Wrappers() as wrappers:
             for name in self._metrics.keys() - self._trained:
                 wrappers.replace(self._metrics[name], "distributed_available_fn", bool)

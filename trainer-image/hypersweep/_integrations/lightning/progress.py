@@ -1,4 +1,4 @@
-"""All that a run has to remember, besides what is in Lightning's own checkpoint."""
+"""The state of a run that must survive a pause, and that Lightning's own checkpoint leaves out."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Progress:
         return {name: value for name, value in logged.items() if value is not before.get(name)}
 
     def state(self) -> dict[str, Any]:
-        """This rank's. Every rank must call it."""
+        """This rank's state. Every rank must call it."""
         self.metric_objects.merge()
         logged = self._trainer._logger_connector._callback_metrics
         return {
@@ -54,7 +54,7 @@ class Progress:
         }
 
     def restore(self, state: dict[str, Any], *, is_own: bool) -> None:
-        """A rank that a resize has added takes another's state, but not its random numbers."""
+        """Without `is_own`, this rank was added by a resize. It takes another's state, but not its random numbers."""
         if is_own:
             self.batches.restore(state["random"])
         self.batches.divisors.load_state_dict(state["divisors"])

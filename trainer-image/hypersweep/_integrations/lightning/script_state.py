@@ -1,4 +1,4 @@
-"""What a script changes as it trains, and Lightning's own checkpoint leaves out."""
+"""Saves the attributes that a script changes as it trains, which Lightning's own checkpoint leaves out."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class ScriptState:
     def __init__(self, trainer: pl.Trainer, already_changed: Collection[Key] = ()) -> None:
         self._module = module = trainer.lightning_module
         self._device = trainer.strategy.root_device
-        # A callback with a state_dict has said what to save.
+        # Lightning saves the callbacks that have a state_dict.
         callbacks = {
             f"callback.{type(each).__qualname__}.{number}": each
             for number, each in enumerate(trainer.callbacks)  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""Chooses what a step is."""
+"""Chooses whether a step of a Lightning trial is an epoch or a validation."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from hypersweep._trial.assignment import Assignment
 
 
 def steps_are_validations(trainer: pl.Trainer, assignment: Assignment) -> bool:
-    """A step is an epoch, unless the run validates within epochs and `maxSteps` cannot be meant to count them."""
+    """True only if the run validates within epochs, and `maxSteps` cannot be meant as a number of epochs."""
     batches, interval = trainer.num_training_batches, trainer.val_check_batch
     if not trainer.enable_validation or (interval is not None and interval >= batches):
         return False

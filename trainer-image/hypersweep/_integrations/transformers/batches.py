@@ -33,7 +33,7 @@ def can_share(trainer: Any) -> bool:
 
 
 class Batches:
-    """Ranks take whole micro-batches in turn if that is no slower. Otherwise they split each one."""
+    """Each rank takes whole micro-batches, unless splitting every micro-batch between the ranks is faster or needed."""
 
     def __init__(self, session: Session, trainer: Any, divisors: DivisorHistory, wrappers: Wrappers) -> None:
         self._session, self._trainer, self._divisors = session, trainer, divisors
@@ -61,7 +61,7 @@ class Batches:
         wrappers.wrap(trainer, "get_batch_samples", self._fetch_update)
         wrappers.wrap(trainer, "training_step", self._train)
         # Some models accept the batch's count of labels and ignore it, and the Trainer then multiplies their loss,
-        # eval_loss too, by the number of ranks. So every model takes a plain mean, and the weighing is done here.
+        # eval_loss too, by the number of ranks. So every model takes a plain mean, and the weighting is done here.
         self._weighs_labels, trainer.model_accepts_loss_kwargs = trainer.model_accepts_loss_kwargs, False
         args.average_tokens_across_devices = args.ignore_data_skip = False
         self._planned: Iterator[tuple[Piece, float]] = iter(())
@@ -129,7 +129,7 @@ class Batches:
             if not self._splits:
                 self._weight.set(weight * self._ranks)
                 return _weighed(step(model, inputs, *args, **kwargs), weight * self._ranks)
-            watch = self._session.resizable is None
+            watch = self._session.capabilities.resizable is None
             self.shared.begin(inputs, own=piece.own, total=piece.total, scale=weight, watch=watch, draws=draws)
             loss = step(model, inputs, *args, **kwargs)
             whole = self.shared.whole_value(loss)

@@ -1,4 +1,4 @@
-"""Saves a run, and resumes it with all that the Trainer's own checkpoint forgets."""
+"""Saves and resumes a Transformers run, including the state that the Trainer's own checkpoint leaves out."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from typing import Any
 import torch
 from transformers.trainer_callback import ExportableState
 
-from hypersweep._elastic import generators
 from hypersweep._elastic.divisors import DivisorHistory
-from hypersweep._integrations.attributes import Attributes, packed, unpacked
+from hypersweep._elastic.values import packed, unpacked
+from hypersweep._integrations.attributes import Attributes
 from hypersweep._integrations.wrapping import Wrappers
+from hypersweep._trial import generators
 from hypersweep._trial.checkpoint import MANIFEST
 from hypersweep._trial.session import Session
 
@@ -46,7 +47,7 @@ class Checkpoint:
         if folder is None:
             return
         self._restore_callbacks()
-        self._bring_back_best(folder)
+        self._restore_best(folder)
         if not (folder / RANKS).exists():  # Release 0.1.0 saved only the Trainer's own files.
             return
         ranks = [unpacked(each, trainer.args.device) for each in torch.load(folder / RANKS, weights_only=False)]
@@ -101,7 +102,7 @@ class Checkpoint:
         state = self._trainer.state
         return Path(state.best_model_checkpoint or "").name == f"checkpoint-{state.global_step}"
 
-    def _bring_back_best(self, folder: Path) -> None:
+    def _restore_best(self, folder: Path) -> None:
         """`load_best_model_at_end` reads the output folder, which a new pod does not have."""
         trainer = self._trainer
         # The Trainer has dropped the path if the folder is gone.

@@ -1,4 +1,4 @@
-"""Has every rank evaluate the whole set, in the batches of a single process."""
+"""Makes every rank evaluate the whole set, in the same batches that a single process would use."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from typing import Any
 
 from torch import distributed
 
-from hypersweep._integrations.alone import default_group, group_of_one
+from hypersweep._integrations.single_rank import default_group, group_of_one
 from hypersweep._integrations.wrapping import Wrappers
 
 
 class WholeEvaluation:
-    """Shared between ranks, a set is padded with repeated samples, which move the loss of the last batches."""
+    """Dividing the set between ranks would pad it with repeated samples, which changes the loss."""
 
     def __init__(self, trainer: Any, wrappers: Wrappers) -> None:
         self._trainer = trainer

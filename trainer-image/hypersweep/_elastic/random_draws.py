@@ -19,11 +19,12 @@ DRAWING = _FROM_TENSOR | _FROM_SHAPE
 MOST_VALUES = 1 << 22
 
 
-class Draws:
-    """Lasts for one pass. It needs the ranks' generators to be in the same state, and leaves them so.
+class RandomDraws:
+    """Handles the random numbers of one pass. The ranks' generators must be in the same state, and are left so.
 
-    That common state serves the draws that are known here. Any other, such as the dropout inside an LSTM, comes from
-    a state of the rank's own, so that no two ranks draw the same for different samples.
+    For the functions in DRAWING, every rank draws for the whole batch from that common state, and keeps its own rows.
+    Any other draw, such as the dropout inside an LSTM, uses a state of the rank's own, so that two ranks never give
+    different samples the same numbers.
     """
 
     def __init__(self, own: range, total: int, seed: int, device: torch.device) -> None:
@@ -40,6 +41,7 @@ class Draws:
         self._set_states(self._common)
 
     def covers(self, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+        """Whether `draw` can give this call the numbers that it would get on one rank."""
         if function not in DRAWING or not arguments:
             return False
         if options.get("generator") or not options.get("training", True) or options.get("p") == 0 or "size" in options:
@@ -67,8 +69,8 @@ class Draws:
 
     @contextlib.contextmanager
     def _common_state(self) -> Iterator[None]:
-        # Activation checkpointing rewinds the rank's own state to repeat a draw. So a number that is drawn from that
-        # state tells a repeat from a new draw.
+        # Activation checkpointing repeats a draw by rewinding the rank's own generator. A key from that generator
+        # comes out the same again then, which shows that the earlier common state must be used.
         key = int(torch.randint(1 << 62, (), device="cpu"))
         own, repeated = self._states(), key in self._drawn
         self._set_states(self._drawn.setdefault(key, self._common))
@@ -94,5 +96,5 @@ def _shape(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[in
 
 
 def _is_for_whole_batch(function: Callable[..., Any], shape: tuple[int, ...]) -> bool:
-    """One number, as in `if torch.rand(1) < 0.5`, decides something that all ranks must do alike."""
+    """A single number, as in `if torch.rand(1) < 0.5`, makes a choice that must be the same on all ranks."""
     return function in _FROM_SHAPE and shape in ((), (1,))

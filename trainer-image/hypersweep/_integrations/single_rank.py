@@ -1,4 +1,4 @@
-"""Lets each rank evaluate as if it were the only one."""
+"""Lets each rank evaluate as if it were the only one, by giving it a process group of its own."""
 
 from __future__ import annotations
 

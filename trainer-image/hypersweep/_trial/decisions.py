@@ -1,4 +1,4 @@
-"""Turns the agent's orders, and signals to any rank, into one verdict that all ranks obey."""
+"""Turns the agent's orders, and a SIGTERM to any rank, into one decision that all ranks follow."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from hypersweep._trial.link import Link, Orders
 from hypersweep._trial.ranks import Ranks
 from hypersweep._trial.sigterm import Sigterm
 
-# The share of a step's time for which the script waits for the operator's answer to a report that needs none.
+# Between rungs, the script waits this fraction of a step's time for an answer, which may spare it a needless step.
 ANSWER_SHARE = 0.005
-# An answer comes only after a commit, so a shorter wait than this would be spent for nothing.
+# The operator answers only after it has written its journal, so a shorter wait than this would be wasted.
 SHORTEST_WAIT = 0.02
 
 
-class Verdict(IntEnum):
-    """The highest over the ranks holds."""
+class Decision(IntEnum):
+    """If the ranks differ, the highest value wins."""
 
     RUN = 0
     SAVE = 1
@@ -27,7 +27,7 @@ class Verdict(IntEnum):
     STOP = 5
 
 
-_VERDICTS = {"run": Verdict.RUN, "finish": Verdict.FINISH, "pause": Verdict.PAUSE, "stop": Verdict.STOP}
+_DECISIONS = {"run": Decision.RUN, "finish": Decision.FINISH, "pause": Decision.PAUSE, "stop": Decision.STOP}
 
 
 def is_granted(orders: Orders, step: int) -> bool:
@@ -35,52 +35,55 @@ def is_granted(orders: Orders, step: int) -> bool:
     return orders.order != "run" or orders.until is None or step < orders.until
 
 
-class Verdicts:
+class Decisions:
     def __init__(self, link: Link, sigterm: Sigterm, ranks: Ranks, agreement: Agreement, check_seconds: float) -> None:
         self._check_seconds = check_seconds
         self._link, self._sigterm, self._ranks, self._agreement = link, sigterm, ranks, agreement
         self._checked_at = time.monotonic()
         self._stride = self._checks_to_skip = 0
 
-    def after_step(self, step: int, seconds: float | None) -> Verdict:
-        """`seconds` is the step's time, if its report may be answered. At a rung, this waits for the answer."""
+    def after_step(self, step: int, seconds: float | None) -> Decision:
+        """What to do after a step. At a rung, this waits for the operator's answer.
+
+        `seconds` is the step's time, or None if no answer to its report is expected.
+        """
         link, ranks = self._link, self._ranks
         if ranks.rank != 0 and ranks.together:
             seconds = None
         if seconds is not None and ranks.rank == 0 and (grace := seconds * ANSWER_SHARE) >= SHORTEST_WAIT:
             link.wait(lambda orders: orders.order != "run" or orders.answered >= step, grace)
         if not ranks.together and link.orders.order == "run" and is_granted(link.orders, step):
-            return Verdict.PAUSE if self._sigterm.received else Verdict.RUN
+            return Decision.PAUSE if self._sigterm.received else Decision.RUN
         while True:
-            # In rounds, so that a signal to any rank is heard while the operator is away.
+            # It waits in short rounds, so that a signal to any rank is noticed even while the operator is down.
             granted = (
                 seconds is None
                 or is_granted(link.orders, step)
                 or link.wait(lambda orders: is_granted(orders, step), self._check_seconds)
             )
-            own = max(self._own(), Verdict.RUN if granted else Verdict.WAIT)
-            verdict = Verdict(self._agreement.highest(own, step))
-            if verdict is not Verdict.WAIT:
-                return verdict
+            own = max(self._own(), Decision.RUN if granted else Decision.WAIT)
+            decision = Decision(self._agreement.highest(own, step))
+            if decision is not Decision.WAIT:
+                return decision
 
-    def inside_step(self, step: int, *, save_is_due: bool, scored: bool) -> Verdict:
-        """Every rank must ask. `scored` says that this rank has reported the objective in the step under way."""
+    def inside_step(self, step: int, *, save_is_due: bool, scored: bool) -> Decision:
+        """What to do at a safe point. Every rank must call it. `scored` says that this step already has a score."""
         if self._checks_to_skip:
             self._checks_to_skip -= 1
-            return Verdict.RUN
-        verdict: int = self._own()
-        if verdict < Verdict.PAUSE:
-            verdict = Verdict.SAVE if save_is_due else Verdict.RUN
+            return Decision.RUN
+        decision: int = self._own()
+        if decision < Decision.PAUSE:
+            decision = Decision.SAVE if save_is_due else Decision.RUN
         any_scored: int = scored
         if self._ranks.together:
-            # Clocks differ, so the ranks agree on how many checks to skip. Doubling finds the pace quickly.
+            # Clocks differ, so the ranks agree on how many checks to skip. That number may double each time.
             now = time.monotonic()
             fitting = int(self._check_seconds * (self._stride + 1) / max(now - self._checked_at, 1e-6))
             stride = min(fitting, 2 * self._stride + 1)
-            verdict, self._stride, any_scored = highest_at_step(self._ranks, step, verdict, stride, scored)
+            decision, self._stride, any_scored = highest_at_step(self._ranks, step, decision, stride, scored)
             self._checks_to_skip, self._checked_at = self._stride, now
         # A trial that resumed from here would take the step's score again, of another model.
-        return Verdict.RUN if any_scored and verdict != Verdict.STOP else Verdict(verdict)
+        return Decision.RUN if any_scored and decision != Decision.STOP else Decision(decision)
 
-    def _own(self) -> Verdict:
-        return max(_VERDICTS[self._link.orders.order], Verdict.PAUSE if self._sigterm.received else Verdict.RUN)
+    def _own(self) -> Decision:
+        return max(_DECISIONS[self._link.orders.order], Decision.PAUSE if self._sigterm.received else Decision.RUN)

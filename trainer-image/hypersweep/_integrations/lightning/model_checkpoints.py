@@ -1,4 +1,4 @@
-"""Carries the files of the script's own ModelCheckpoint callbacks to the next attempt, which may be in another pod."""
+"""Copies the files of the script's ModelCheckpoint callbacks into our checkpoint, as a new pod would not have them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _FOLDER = "model-checkpoints"
 _PATHS = ("best_model_path", "kth_best_model_path", "last_model_path")
 
 
-def carry(trainer: pl.Trainer, folder: Path) -> None:
+def copy_into(trainer: pl.Trainer, folder: Path) -> None:
     for number, callback in _callbacks(trainer):
         # Lightning's default keeps only the latest epoch, and writes it again before the script can read it.
         if callback.monitor is None and callback.every_n_epochs == 1 and not trainer.fit_loop.done:
@@ -25,7 +25,7 @@ def carry(trainer: pl.Trainer, folder: Path) -> None:
                 _copy(Path(path), folder / _FOLDER / str(number) / os.path.relpath(path, callback.dirpath))
 
 
-def bring_back(trainer: pl.Trainer, folder: Path, checkpoint: dict[str, Any]) -> None:
+def restore(trainer: pl.Trainer, folder: Path, checkpoint: dict[str, Any]) -> None:
     """Lightning forgets the best files if their folder has changed, as a logger's `version_N` does in each attempt."""
     for number, callback in _callbacks(trainer):
         state = checkpoint.get("callbacks", {}).get(callback.state_key)
@@ -46,7 +46,7 @@ def bring_back(trainer: pl.Trainer, folder: Path, checkpoint: dict[str, Any]) ->
 
 
 def _callbacks(trainer: pl.Trainer) -> list[tuple[int, pl.callbacks.ModelCheckpoint]]:
-    """Those that write to a disk. A bucket outlives the pod."""
+    """Those that write to a disk. Files in a bucket outlive the pod, and need no copy."""
     return [
         (number, each)
         for number, each in enumerate(trainer.checkpoint_callbacks)

@@ -1,25 +1,23 @@
-"""Where a running frame of the script is in its source."""
+"""Finds the statement that a frame of the script is running, and the code before and after it."""
 
 from __future__ import annotations
 
 import ast
-import functools
 import inspect
-import linecache
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from hypersweep._elastic.flow import blocks, called
+from hypersweep._trial.source import Place, called, places_at
 
 
 @dataclass(frozen=True)
 class Position:
-    """`path` leads from the function's body to the running statement: at each level, the block and a place in it."""
+    """`path` leads from the function's body, through the loops and branches, to the running statement."""
 
     frame: FrameType
-    path: list[tuple[list[ast.stmt], int]]
+    path: list[Place]
 
     @classmethod
     def of(cls, frame: FrameType) -> Position | None:
@@ -27,22 +25,13 @@ class Position:
         code = frame.f_code
         if code.co_flags & inspect.CO_GENERATOR or (code.co_name.startswith("<") and code.co_name != "<module>"):
             return None
-        node: ast.AST | None = _parse("".join(linecache.getlines(code.co_filename, frame.f_globals)))
-        path: list[tuple[list[ast.stmt], int]] = []
-        while node is not None:
-            inside = [
-                (block, index) for block in blocks(node) for index, each in enumerate(block) if _spans(each, frame)
-            ]
-            if isinstance(node, ast.FunctionDef):
-                path.clear()
-            path += inside[:1]
-            node = path[-1][0][path[-1][1]] if inside else None
-        return cls(frame, path) if path else None
+        path = places_at(code.co_filename, frame.f_lineno, frame.f_globals)
+        functions = [level for level, place in enumerate(path) if isinstance(place.parent, ast.FunctionDef)]
+        return cls(frame, path[max(functions, default=0) :]) if path else None
 
     @property
     def statement(self) -> ast.stmt:
-        block, index = self.path[-1]
-        return block[index]
+        return self.path[-1].statement
 
     @property
     def holds_steps(self) -> bool:
@@ -50,12 +39,12 @@ class Position:
 
     def before(self) -> Iterator[ast.stmt]:
         """What runs before the statement, from the top of the step if that is in this function."""
-        for block, index in self.path[max(self._step_levels(), default=-1) + 1 :]:
-            yield from block[:index]
+        for place in self.path[max(self._step_levels(), default=-1) + 1 :]:
+            yield from place.before
 
     def after(self) -> Iterator[ast.stmt]:
-        for block, index in reversed(self.path):
-            yield from block[index + 1 :]
+        for place in reversed(self.path):
+            yield from place.after
 
     def value(self, name: str) -> Any:
         """What a dotted name stands for, or None. No property of the script is run for it."""
@@ -68,25 +57,10 @@ class Position:
 
     def _step_levels(self) -> list[int]:
         """The levels of `path` that are loops over steps: those over `steps()`, or else any that reports."""
-        loops = {
-            level: block[index]
-            for level, (block, index) in enumerate(self.path[:-1])
-            if isinstance(block[index], (ast.For, ast.While))
-        }
+        statements = (place.statement for place in self.path[:-1])
+        loops = {level: each for level, each in enumerate(statements) if isinstance(each, (ast.For, ast.While))}
         steps = [level for level, loop in loops.items() if _calls(getattr(loop, "iter", None) or loop, "steps")]
         return steps or [level for level, loop in loops.items() if _calls(loop, "report")]
-
-
-@functools.lru_cache(maxsize=32)
-def _parse(text: str) -> ast.Module | None:
-    try:
-        return ast.parse(text)
-    except (SyntaxError, ValueError):  # The file is being edited.
-        return None
-
-
-def _spans(statement: ast.stmt, frame: FrameType) -> bool:
-    return statement.lineno <= frame.f_lineno <= (statement.end_lineno or statement.lineno)
 
 
 def _calls(node: ast.AST, name: str) -> bool:
