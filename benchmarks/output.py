@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from hypersweep.agent.loop import Loop
-from hypersweep.agent.output.missing import MissingObjective
+from hypersweep.agent.output.missing_objective import MissingObjective
 from hypersweep.agent.output.reader import Reader
 from hypersweep.agent.protocol.orders import parse_orders
 

@@ -147,7 +147,7 @@ def test_hydra_gets_a_group_and_a_key_inside_it(run):
 
 
 @pytest.mark.parametrize(
-    ("parser", "words", "name", "value", "mend"),
+    ("parser", "words", "name", "value", "fix"),
     [
         *(
             (parser, words, name, value, "${flags}")
@@ -175,9 +175,9 @@ def test_hydra_gets_a_group_and_a_key_inside_it(run):
         ("lightning", "${flags}", "model.sizes", [8, 4], "${args_json_file}"),
     ],
 )
-def test_rejected_spelling_is_explained_with_the_macro_that_mends_it(run, parser, words, name, value, mend):
+def test_rejected_spelling_is_explained_with_the_macro_that_fixes_it(run, parser, words, name, value, fix):
     message = run(parser, words, {name: value})
-    assert message.startswith(f"The parameter {name} is ") and mend in message.partition(". ")[2]
+    assert message.startswith(f"The parameter {name} is ") and fix in message.partition(". ")[2]
 
 
 @pytest.mark.parametrize(

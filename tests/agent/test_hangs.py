@@ -25,7 +25,7 @@ def test_a_script_that_computes_in_silence_goes_on(operator, workers):
     assert operator.ended()["cause"] == "completed"
 
 
-def test_waiting_for_a_verdict_is_not_silence(operator, workers):
+def test_waiting_for_a_decision_is_not_silence(operator, workers):
     operator.configure(silence=1)
     operator.assign(1, until=1)
     operator.assign(2)

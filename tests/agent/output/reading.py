@@ -1,7 +1,7 @@
 """A reader with nothing around it, for tests to feed."""
 
 from hypersweep.agent.loop import Loop
-from hypersweep.agent.output.missing import MissingObjective
+from hypersweep.agent.output.missing_objective import MissingObjective
 from hypersweep.agent.output.reader import Reader
 from hypersweep.agent.protocol.orders import parse_orders
 

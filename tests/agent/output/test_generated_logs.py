@@ -45,20 +45,20 @@ def generate(seed):
     lines, steps = [], []
     for index, value in enumerate(values):
         n = first + (index if index < split else index - split)
-        clock = prefix + epoch.format(n=n, total=split if index < split else len(values) - split)
+        counter = prefix + epoch.format(n=n, total=split if index < split else len(values) - split)
         loss, ours, decoy = (
             pair.format(name=each, value=f"{number:.4f}")
             for each, number in (("loss", pick.random()), (name, value), (name, pick.uniform(0.9, 1)))
         )
         header = [f"epoch    loss    {name}"] * (n == first)
         printed = {
-            "line": [gap.join([clock, loss, ours])],
-            "heading": [clock, prefix + loss, prefix + ours],
+            "line": [gap.join([counter, loss, ours])],
+            "heading": [counter, prefix + loss, prefix + ours],
             "json": [f'{{"{name}": {value}, "loss": 0.5, "epoch": {n}}}'],
             "columns": [*header, f"{n}    0.5000    {value:.4f}"],
             "box": ["+------+", "| loss | 0.5 |", f"| {name} | {value} |", "+------+"],
-            "phases": [clock, f"{prefix}[train] {loss}{gap}{decoy}", f"{prefix}[valid] {ours}"],
-            "batches": [f"{clock} [{done}/30] {decoy}" for done in (10, 20, 30)] + [f"{clock}{gap}{ours}"],
+            "phases": [counter, f"{prefix}[train] {loss}{gap}{decoy}", f"{prefix}[valid] {ours}"],
+            "batches": [f"{counter} [{done}/30] {decoy}" for done in (10, 20, 30)] + [f"{counter}{gap}{ours}"],
             "steps": [f"{prefix}step {(index + 1) * 750:,}{gap}{ours}"],
             "rounds": [f"[{index * 10}]\t{ours}"],
             "bare": [prefix + ours],

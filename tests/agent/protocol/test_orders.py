@@ -23,7 +23,7 @@ SAVES = """
 """
 
 
-def test_printed_reports_wait_for_each_verdict_and_stop_at_the_rung(operator, workers):
+def test_printed_reports_wait_for_each_decision_and_stop_at_the_rung(operator, workers):
     operator.assign(until=1)
     workers.script(PRINTS)
     pid = workers.noted("pid")
@@ -37,7 +37,7 @@ def test_printed_reports_wait_for_each_verdict_and_stop_at_the_rung(operator, wo
     assert is_gone(pid)
 
 
-def test_a_script_that_ran_ahead_of_its_verdict_loses_no_step(operator, workers):
+def test_a_script_that_ran_ahead_of_its_decision_loses_no_step(operator, workers):
     operator.assign(until=1)
     workers.open_gate("go")
     workers.script(PRINTS)

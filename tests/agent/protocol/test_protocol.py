@@ -95,7 +95,7 @@ def test_a_long_outage_thins_curves_and_keeps_what_is_vital():
     assert max(sum(len(entry.text) + 1 for entry in batch) for batch in batches) < 2**20
 
 
-def test_reports_that_need_no_verdict_ride_along_with_one_that_does(operator, workers):
+def test_reports_that_need_no_decision_ride_along_with_one_that_does(operator, workers):
     operator.order(reportInterval=1000)
     operator.assign(until=50)
     workers.script("for n in range(50): print(f'score={n}')\nwait_for('never')")
@@ -103,7 +103,7 @@ def test_reports_that_need_no_verdict_ride_along_with_one_that_does(operator, wo
     assert len(operator.bodies) <= 3
 
 
-def test_a_busy_operator_gets_saved_reports_with_the_one_that_needs_a_verdict(operator, workers):
+def test_a_busy_operator_gets_saved_reports_with_the_one_that_needs_a_decision(operator, workers):
     operator.order(reportInterval=1000, busy=True)
     operator.assign(until=10)
     workers.script("""

@@ -1,4 +1,4 @@
-"""Logs, pruning and `read-storage`, in a folder and behind a URL."""
+"""Logs, checkpoint clean-up and `read-storage`, in a folder and behind a URL."""
 
 import base64
 import hashlib
@@ -77,7 +77,7 @@ def test_a_log_in_a_folder_is_live(operator, workers):
 
 
 @either_kind
-def test_the_log_is_stored_and_checkpoints_are_pruned_before_the_agent_exits(operator, workers, scheme):
+def test_the_log_is_stored_and_checkpoints_are_deleted_before_the_agent_exits(operator, workers, scheme):
     fill(workers.storage, "trial-0/attempt-0/step-1/model", "trial-0/attempt-0/step-10/model")
     operator.assign()
     operator.order(prune=["trial-0/attempt-0/step-1", "trial-0/attempt-0/step-5"], exit=True)
@@ -87,7 +87,7 @@ def test_the_log_is_stored_and_checkpoints_are_pruned_before_the_agent_exits(ope
 
 
 @either_kind
-def test_the_last_pruning_keeps_the_best_the_logs_and_the_scripts_own_files(operator, workers, scheme):
+def test_the_final_clean_up_keeps_the_best_the_logs_and_the_scripts_own_files(operator, workers, scheme):
     kept = ["trial-1/attempt-1/step-2/model", LOG, "trial-1/output/step-1/model"]
     fill(workers.storage, *kept, "trial-1/attempt-1/step-1/model", "trial-2/attempt-2/step-3.unfinished/model")
     operator.order(keepOnly=["trial-1/attempt-1/step-2"])

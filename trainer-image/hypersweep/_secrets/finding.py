@@ -87,7 +87,7 @@ def is_credential(name: str, value: str) -> bool:
 
 
 def by_shape(text: str) -> Iterator[str]:
-    """What is a credential wherever it stands: a well-known kind of token, or the password in a URL."""
+    """Credentials that can be recognised without a name: well-known token formats, and passwords in URLs."""
     yield from _SHAPES.findall(text)
     for pattern in _INSIDE:
         yield from (each for each in pattern.findall(text) if each.strip("*") and not _REFERENCE.search(each))

@@ -32,7 +32,7 @@ _Span = tuple[int, int]
 
 
 class Mask:
-    """Knows every spelling of some secrets. Its cost for each byte of output hardly grows with their number."""
+    """Finds secrets in plain, escaped, URL-encoded or base64 form. More secrets hardly slow it down."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._spellings = {piece for secret in secrets for each in _spellings(secret) for piece in _pieces(each)}
@@ -53,12 +53,12 @@ class Mask:
         self._words = frozenset(self._by_word)
 
     def whole(self, text: str) -> str:
-        """The text without the secrets that stand in it whole."""
+        """The text with each complete secret masked."""
         data = _encoded(text)
         return _replaced(data, self.find(data)).decode(errors="replace") if self._spellings else text
 
     def excerpt(self, text: str) -> str:
-        """For text that may have been cut out of longer text: what a cut has left of a secret goes too."""
+        """Like `whole`, for truncated text: also masks the part of a secret that is left beside a cut."""
         data = _encoded(text)
         spans = [*self.find(data), *self._cut_parts(data)]
         return _replaced(data, spans).decode(errors="replace") if spans else text
@@ -73,7 +73,7 @@ class Mask:
         return [span for span in spans if not _is_part_of_a_word(data, *span)]
 
     def unfinished(self, data: bytes) -> int:
-        """Where the end of the data begins that may turn out to be a secret."""
+        """The position from which the data may be the start of a secret, or its length if it cannot be."""
         # No spelling holds a line break.
         for start in range(max(len(data) - self._longest, data.rfind(b"\n") + 1), len(data)):
             for each in self._by_first_byte.get(data[start], ()):
@@ -126,7 +126,7 @@ class MaskedStream:
 
 
 def _spellings(secret: str) -> Iterator[bytes]:
-    """Line by line, since a logger may put something before each line of a value."""
+    """The forms in which a secret may be printed. Each line counts alone, since a logger may prefix every line."""
     texts = {secret.strip(), *(line.strip() for line in secret.splitlines())}
     for text in texts:
         if len(text) < _SHORTEST or _NO_SECRET.fullmatch(text):
@@ -145,7 +145,7 @@ def _pieces(data: bytes) -> list[bytes]:
 
 
 def _in_base64(data: bytes) -> Iterator[bytes]:
-    """The letters that depend on the secret alone, for each place that it can have in longer text, as in user:key."""
+    """The secret's base64 letters at each of its three alignments in longer encoded text, such as user:key."""
     for offset in range(3):
         letters = binascii.b2a_base64(bytes(offset) + data, newline=False)
         own = letters[(offset * 8 + 5) // 6 : (offset + len(data)) * 8 // 6]

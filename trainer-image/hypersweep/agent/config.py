@@ -1,4 +1,4 @@
-"""What an agent is told when it starts."""
+"""The agent's settings, from its command line and its environment variables."""
 
 from __future__ import annotations
 

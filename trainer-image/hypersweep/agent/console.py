@@ -11,7 +11,7 @@ _PATIENCE_SECONDS = 2.0
 
 
 class Console:
-    """Written by a thread, so that a reader that has stalled costs some output and never an order."""
+    """A thread does the writing, so that a stalled reader loses some output but never delays an order."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -20,7 +20,7 @@ class Console:
         threading.Thread(target=self._pump, daemon=True).start()
 
     def write(self, chunk: bytes) -> None:
-        """Waits for a slow reader, but not for long."""
+        """Waits briefly for a slow reader, and then drops the chunk."""
         with self._changed:
             self._stalled = self._stalled or not self._changed.wait_for(
                 lambda: len(self._buffer) < _BUFFER_BYTES, _PATIENCE_SECONDS

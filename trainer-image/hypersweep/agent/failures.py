@@ -6,7 +6,7 @@ import re
 import signal
 
 from hypersweep._lazy_regex import lazy_regex
-from hypersweep.agent.output.lines import plain_text
+from hypersweep.agent.output.split_lines import plain_text
 
 MESSAGE_LENGTH = 2000
 _LINES = 20

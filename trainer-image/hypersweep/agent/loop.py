@@ -38,7 +38,7 @@ class Loop:
         self._timers[callback] = min(due, self._timers.get(callback, due))
 
     def cancel(self, *callbacks: Callback) -> None:
-        """Takes back `after`."""
+        """Cancels callbacks that were scheduled with `after`."""
         for callback in callbacks:
             self._timers.pop(callback, None)
 

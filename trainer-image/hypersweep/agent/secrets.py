@@ -20,7 +20,7 @@ _NEITHER_CODE_NOR_PROSE = r"(?=.*\d)[\w.~+/=%-]{8,}"
 
 
 class Secrets:
-    """Those of the worker's variables, command and mounted files."""
+    """Masks the secrets found in the worker's variables, command and mounted files."""
 
     def __init__(self, variables: Mapping[str, str], command: Sequence[str]) -> None:
         self._values = finding.of_process(variables, command)
@@ -38,11 +38,14 @@ class Secrets:
         return stream.feed(chunk, self._current())
 
     def tail(self, tail: bytes) -> bytes:
-        """The end of a process's output, before a message is cut from it."""
+        """Masks a process's last output. Do this before quoting a part of it, which could cut a secret in two."""
         return self._current().whole(tail.decode(errors="surrogateescape")).encode()
 
     def text(self, text: str) -> str:
-        """A message, which more people read than the log. So credentials that we were not given go too."""
+        """Masks a message.
+
+        More people see these than the log, so anything that looks like a credential is masked too.
+        """
         text = self._current().excerpt(text)
         unknown = [each for each in finding.in_text(text) if re.fullmatch(_NEITHER_CODE_NOR_PROSE, each)]
         found = [*unknown, *finding.by_shape(text)]

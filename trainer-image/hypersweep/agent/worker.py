@@ -1,4 +1,4 @@
-"""Brings a worker to the state that its orders describe."""
+"""The agent's main loop, which starts and stops attempts to match the operator's orders."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Worker:
         self._attempts: dict[int, Attempt] = {}
         self._started: set[int] = set()
         self._orders: Orders | None = None
-        self._last_pruning = False
+        self._final_clean_up = False
         self._interrupted = False
         self._dismissed = False
         self._out_of_time = False
@@ -63,7 +63,7 @@ class Worker:
                 self._warm.close()
             host.console.flush()
             shutil.rmtree(host.scratch, ignore_errors=True)
-        return self._exit_code or int(self._last_pruning and host.files.failed)
+        return self._exit_code or int(self._final_clean_up and host.files.failed)
 
     def say(self, message: str) -> None:
         """Writes a line of the agent's own. The script's output, all of it, goes to standard output."""
@@ -71,7 +71,7 @@ class Worker:
             os.write(2, f"hypersweep: {self._host.secrets.text(message)}\n".encode(errors="replace"))
 
     def on_orders(self, orders: Orders, acknowledged: list[Entry]) -> None:
-        """Takes a reply of the operator, which may have been overtaken by another."""
+        """Applies a reply from the operator. Replies can arrive out of order, so the newest revision is used."""
         if self._dismissed:
             return
         if self._orders is not None and orders.revision < self._orders.revision:
@@ -91,14 +91,14 @@ class Worker:
             if number not in self._started and not leaderless and not self._interrupted:
                 self._started.add(number)
                 self._attempts[number] = Attempt(self._host, orders.settings, assignment)
-                self._attempts[number].start(self._starter(orders.settings))
-        self._host.files.prune(orders.prune)
-        if orders.keep_only is not None and not self._last_pruning:
-            self._last_pruning = True
+                self._attempts[number].start(self._choose_start(orders.settings))
+        self._host.files.delete_checkpoints(orders.prune)
+        if orders.keep_only is not None and not self._final_clean_up:
+            self._final_clean_up = True
             self._host.files.keep_only(orders.keep_only)
 
     def on_dismissed(self, error: str | None) -> None:
-        """Kills every attempt, and exits without another word to the operator."""
+        """Kills every attempt, and exits without sending the operator anything more."""
         if self._dismissed:
             return
         self._dismissed = True
@@ -109,7 +109,7 @@ class Worker:
             attempt.abandon()
         self._host.loop.after(self._host.config.grace, self._give_up)
 
-    def _starter(self, settings: Settings) -> Callable[[Request], None]:
+    def _choose_start(self, settings: Settings) -> Callable[[Request], None]:
         if not settings.reuse:
             return self._children.start
         if self._warm is None:
@@ -125,7 +125,7 @@ class Worker:
             return True
         if self._attempts or not self._host.files.idle:
             return False
-        wanted_out = self._interrupted or self._last_pruning or (self._orders is not None and self._orders.exit)
+        wanted_out = self._interrupted or self._final_clean_up or (self._orders is not None and self._orders.exit)
         return self._dismissed or (wanted_out and self._host.outbox.empty)
 
     def _interrupt(self) -> None:

@@ -1,1 +1,1 @@
-"""Finds out when a script does not take a parameter's value in the spelling that its command gives it."""
+"""Checks that a script receives each parameter, and reads its value as the sweep meant it."""

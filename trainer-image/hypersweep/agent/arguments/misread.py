@@ -18,7 +18,7 @@ _TRUE_BY_DEFAULT = "Make the flag's default false, or let it take a value and us
 
 
 def misread_value(command: Sequence[str], params: Mapping[str, Any], folder: str = ".") -> str | None:
-    """The cause and the mend, or None. `command` still has its macros, and `folder` is where it runs."""
+    """The cause and the fix, or None. `command` still has its macros, and `folder` is where it runs."""
     risky = [each for each in passed(command, params) if each.value in (None, False) or isinstance(each.value, list)]
     if not risky or not (source := _source(command, folder)):
         return None
@@ -40,17 +40,17 @@ def _problem(each: Passed, declared: dict[str, str], source: str) -> str | None:
         if declared.get("default") == "True" and "store_false" not in declared.get("action", ""):
             return each.problem(f"leaves it out, but {flag} is true by default in the script", _TRUE_BY_DEFAULT)
     elif each.value is False and is_plain and kind == "bool":
-        mend = "Declare the flag with action='store_true', and use ${flags} in the command"
-        return each.problem(f"spells it False, but {flag} has type=bool, to which any text is true", mend)
+        fix = "Declare the flag with action='store_true', and use ${flags} in the command"
+        return each.problem(f"spells it False, but {flag} has type=bool, to which any text is true", fix)
     elif is_plain and kind == "str" and "choices" not in declared and _none_is_missed(each, source):
         return each.problem(f"spells it None, which {flag} keeps as text", "Use ${flags} in the command")
     elif isinstance(each.value, list):
         if each.is_printed and is_plain and kind == "str" and declared.get("nargs") in ("'+'", "'*'"):
-            mend = "Use ${flags} in the command: it passes a word for each item"
-            return each.problem(f"passes the list as one word, which {flag} keeps as a single item", mend)
+            fix = "Use ${flags} in the command: it passes a word for each item"
+            return each.problem(f"passes the list as one word, which {flag} keeps as a single item", fix)
         if library == "absl" and kind == "list" and (each.is_printed or len(each.value) != 1):
-            mend = 'Write each list as text with commas, such as "64,32"'
-            return each.problem(f"does not spell the list as absl reads {flag}", mend)
+            fix = 'Write each list as text with commas, such as "64,32"'
+            return each.problem(f"does not spell the list as absl reads {flag}", fix)
     return None
 
 

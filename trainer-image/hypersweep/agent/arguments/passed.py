@@ -24,7 +24,7 @@ class Passed(NamedTuple):
 
     @property
     def is_printed(self) -> bool:
-        """Whether the value is spelled for no reader in particular: None, True, [64,32]."""
+        """Whether the value is written as plain text, not adapted to a parser: None, True, [64,32]."""
         return self.macro != "flags" and not self.macro.endswith("_hydra")
 
     @property
@@ -34,10 +34,10 @@ class Passed(NamedTuple):
             return self.macro == "flags"
         return self.value is False and self.macro in ("flags", "args_no_boolean_flags")
 
-    def problem(self, cause: str, mend: str) -> str:
+    def problem(self, cause: str, fix: str) -> str:
         """The message that halts the sweep."""
         value = json.dumps(self.value, ensure_ascii=False)[:80]
-        return f"The parameter {self.name} is {value}, and ${{{self.macro}}} {cause}. {mend}."
+        return f"The parameter {self.name} is {value}, and ${{{self.macro}}} {cause}. {fix}."
 
 
 def passed(command: Sequence[str], params: Mapping[str, Any]) -> Iterator[Passed]:

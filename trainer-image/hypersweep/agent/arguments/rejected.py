@@ -32,7 +32,7 @@ _USE_CONFIG = "Pass the parameters as a file, with --config=${args_json_file}"
 
 
 def rejected_value(command: Sequence[str], params: Mapping[str, Any], tail: bytes) -> str | None:
-    """The cause and the mend, or None if the script failed for another reason. `command` still has its macros."""
+    """The cause and the fix, or None if the script failed for another reason. `command` still has its macros."""
     output = _ESCAPE.sub("", tail.decode(errors="replace"))
     if "ChildFailedError" in output:
         # torchrun follows a rank's error with a traceback of its own.
@@ -108,24 +108,24 @@ def _printed_problem(each: Passed, flag: str, error: str) -> str | None:
 
 def _flags_problem(each: Passed, flag: str, error: str) -> str | None:
     names_flag = _names(error, flag)
-    mend = _USE_CONFIG if "Parser key" in error else "Use ${args} in the command: it gives every flag one value"
+    fix = _USE_CONFIG if "Parser key" in error else "Use ${args} in the command: it gives every flag one value"
     wants_one = re.search(r"expected one argument|requires an argument|Missing value|['=]--\w", error)
     if each.value is True and names_flag and wants_one:
-        return each.problem(f"passes it as a bare {flag}, but that flag needs a value", mend)
+        return each.problem(f"passes it as a bare {flag}, but that flag needs a value", fix)
     if each.is_left_out and names_flag and re.search("are required|Missing option|must have a value", error):
-        return each.problem(f"leaves it out, but {flag} is required", mend)
+        return each.problem(f"leaves it out, but {flag} is required", fix)
     if isinstance(each.value, list):
         is_left_over = len(each.value) > 1 and _has(error, rf"{_LEFT_OVER} \(?", as_word(each.value[1]))
         if is_left_over or (names_flag and "Parser key" in error):
-            return each.problem(f"passes a word for each item, but {flag} takes one word", mend)
+            return each.problem(f"passes a word for each item, but {flag} takes one word", fix)
     return _float_problem(each, flag, error)
 
 
 def _float_problem(each: Passed, flag: str, error: str) -> str | None:
     is_whole_float = isinstance(each.value, float) and each.value.is_integer()
     if is_whole_float and _names(error, flag) and re.search(r"invalid int value|valid integer|literal for int", error):
-        mend = "Write the parameter's values without .0, or give it type: int"
-        return each.problem(f"passes it as a float, but {flag} takes a whole number", mend)
+        fix = "Write the parameter's values without .0, or give it type: int"
+        return each.problem(f"passes it as a float, but {flag} takes a whole number", fix)
     return None
 
 

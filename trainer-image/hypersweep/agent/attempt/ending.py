@@ -6,7 +6,7 @@ from hypersweep.agent import failures
 from hypersweep.agent.attempt.host import Host
 from hypersweep.agent.attempt.script_messages import ScriptMessages
 from hypersweep.agent.launch.ranks import Rank, Ranks
-from hypersweep.agent.output.missing import MissingObjective
+from hypersweep.agent.output.missing_objective import MissingObjective
 from hypersweep.agent.protocol.orders import Assignment
 from hypersweep.agent.protocol.reports import Reports
 

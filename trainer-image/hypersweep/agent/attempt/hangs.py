@@ -6,8 +6,8 @@ import time
 from typing import Callable
 
 from hypersweep.agent.attempt.watchdog import Watchdog
+from hypersweep.agent.launch.process_tree import Usage
 from hypersweep.agent.launch.ranks import Ranks
-from hypersweep.agent.launch.tree import Usage
 from hypersweep.agent.loop import Loop
 from hypersweep.agent.storage.output_folder import OutputFolder
 

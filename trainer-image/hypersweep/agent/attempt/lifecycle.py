@@ -18,7 +18,7 @@ from hypersweep.agent.attempt.script_messages import ScriptMessages
 from hypersweep.agent.launch.command import Launch, Workspace, prepare
 from hypersweep.agent.launch.processes import Request
 from hypersweep.agent.launch.ranks import Rank, Ranks
-from hypersweep.agent.output.missing import MissingObjective
+from hypersweep.agent.output.missing_objective import MissingObjective
 from hypersweep.agent.output.reader import Reader
 from hypersweep.agent.protocol.orders import Assignment, Settings
 from hypersweep.agent.protocol.reports import Reports
@@ -190,7 +190,7 @@ class Attempt:
 
     def _waits_for_operator(self) -> bool:
         wanted = self._assignment
-        return self._script.connected and wanted.order == "run" and self._reports.awaits_verdict(wanted.until)
+        return self._script.connected and wanted.order == "run" and self._reports.awaits_decision(wanted.until)
 
     def _stop(self, *, patient: bool = False) -> None:
         wait = self._linger if patient else 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 from hypersweep.agent.arguments.parameters_read import ParametersRead
-from hypersweep.agent.output.missing import MissingObjective
+from hypersweep.agent.output.missing_objective import MissingObjective
 from hypersweep.agent.protocol.orders import Assignment
 from hypersweep.agent.protocol.outbox import Outbox
 from hypersweep.agent.protocol.reports import Reports

@@ -1,11 +1,11 @@
-"""Notices a script that shows no sign of work, so that a hang does not hold its GPUs for ever."""
+"""A timer that fires when a script shows no sign of work, so that a hang does not hold GPUs for ever."""
 
 from __future__ import annotations
 
 import time
 from typing import Callable
 
-from hypersweep.agent.launch.tree import Usage
+from hypersweep.agent.launch.process_tree import Usage
 from hypersweep.agent.loop import Loop
 
 _LOOKS_IN_A_LIMIT = 15

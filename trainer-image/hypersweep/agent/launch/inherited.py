@@ -44,7 +44,7 @@ def inherited_environment(scratch: str) -> dict[str, str]:
     # To Python, an empty entry is the working folder.
     others = [each or "." for each in path.split(os.pathsep) if each != entry] if path else []
     if os.path.isdir(package):
-        # Its neighbours may be another Python's site-packages.
+        # Link only our package: its folder may be the site-packages of another Python.
         entry = os.path.join(scratch, "path")
         os.mkdir(entry)
         os.symlink(package, os.path.join(entry, "hypersweep"))

@@ -1,4 +1,4 @@
-"""Starts processes, and hears of their ends."""
+"""Starts child processes, and calls back when they exit."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import signal
 import subprocess
 from typing import Callable, NamedTuple
 
-from hypersweep.agent.launch.tree import reap, tie_to_parent
+from hypersweep.agent.launch.process_tree import reap, tie_to_parent
 from hypersweep.agent.loop import Loop
 
 
@@ -65,6 +65,6 @@ class Children:
         for pid, code in reap():
             if pid in self._running:
                 process, request = self._running.pop(pid)
-                # Or Popen would wait for this number again, when it is another's.
+                # Otherwise Popen would wait for this pid again, when it may belong to another process.
                 process.returncode = code
                 request.on_exit(code)

@@ -1,4 +1,4 @@
-"""The processes of one attempt in this worker, which live and die together."""
+"""The processes of one attempt in this worker, which are started and stopped together."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from functools import partial
 from typing import Callable
 
 from hypersweep.agent.launch.command import Launch
+from hypersweep.agent.launch.process_tree import Usage, kill_trees, signal_groups, usage
 from hypersweep.agent.launch.processes import Request
-from hypersweep.agent.launch.tree import Usage, kill_trees, signal_groups, usage
 from hypersweep.agent.loop import Loop
 
 _CHUNK = 2**16
@@ -31,7 +31,7 @@ class Rank:
 
 
 class Ranks:
-    """Reads the output of each process, and tells of each end once all that came before it has been read."""
+    """Reads each process's output, and reports its exit only after all of that output."""
 
     def __init__(
         self, loop: Loop, attempt_file: str, on_output: Callable[[int, bytes], None], on_exit: Callable[[Rank], None]
@@ -66,15 +66,15 @@ class Ranks:
         if not self.signalled and self.running:
             self.signalled = True
             signal_groups([rank.pid for rank in self._ranks if rank.pid and rank.running], signal.SIGTERM)
-            self._give_up_on_unborn()
+            self._give_up_on_unstarted()
 
     def kill(self) -> None:
         """Kills the processes and all that they started."""
         self.signalled = self.signalled or self.running
         kill_trees([rank.pid for rank in self._ranks if rank.pid], self._attempt_file)
-        self._give_up_on_unborn()
+        self._give_up_on_unstarted()
 
-    def _give_up_on_unborn(self) -> None:
+    def _give_up_on_unstarted(self) -> None:
         # A warm parent that is still importing may take minutes to fork them.
         def give_up() -> None:
             for rank in self._ranks:

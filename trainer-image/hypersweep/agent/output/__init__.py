@@ -1,17 +1,18 @@
-"""Turns what an unchanged script prints into reports.
+"""Reads metrics from what an unchanged script prints. Start at `reader.Reader`; `parse_line` parses one line.
 
-A training log is one or more runs, such as calls of `fit` or folds. Each run has a clock, usually its epochs, and in
-each epoch there are phases: training, validation and perhaps a test. The objective's name can occur in all of them,
-and in remarks about other models too, but only one series of its values is the trial's curve.
+A training log has one or more runs, such as calls of `fit` or folds. Each run has a counter, usually of epochs, and
+each epoch has phases: training, validation and perhaps a test. The objective's name can appear in all of them, and in
+remarks about other models too, but only one series of its values is the trial's learning curve.
 
-    lines      bytes -> the lines that can affect the curve
-    tables     a row -> an ordinary line of names and values
-    syntax     where a line has its names, numbers and words
-    entries    what one line says
-    context    what the lines so far say about a value: its epoch, phase and fold
-    series     which values are the curve
-    runs       whether a second run trains further, or is another fold
-    steps      the curve's values -> numbered reports
-    doubts     the messages for a log that can be read in two ways
-    missing    the message for a log that lacks the objective
+Output passes through the modules in this order:
+
+    metrics_file       reads `spec.metrics.file`, if that takes the place of the output
+    split_lines        cuts bytes into lines, and picks those that can affect the curve
+    table_rows         rewrites a table's row as an ordinary line of names and values
+    parse_line         parses one line, with `line_patterns` and `vocabulary`
+    context            gives each value its epoch, phase and fold, from earlier lines
+    curve              picks the values that form the curve, with `curve_start` and `runs_and_folds`
+    steps              numbers them and reports them
+
+`ambiguity` and `missing_objective` explain a log that can be read in two ways, or that lacks the objective.
 """

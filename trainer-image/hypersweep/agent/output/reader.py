@@ -10,15 +10,15 @@ from typing import Any, Callable
 
 from hypersweep._lazy_regex import lazy_regex
 from hypersweep.agent.loop import Loop
+from hypersweep.agent.output.ambiguity import AmbiguousLog
 from hypersweep.agent.output.context import Context
-from hypersweep.agent.output.doubts import Doubt
-from hypersweep.agent.output.entries import Entry, Parser, Unit
-from hypersweep.agent.output.follower import Follower
-from hypersweep.agent.output.lines import Lines, decode
-from hypersweep.agent.output.missing import MissingObjective
-from hypersweep.agent.output.series import Series
+from hypersweep.agent.output.curve import Curve
+from hypersweep.agent.output.metrics_file import MetricsFile
+from hypersweep.agent.output.missing_objective import MissingObjective
+from hypersweep.agent.output.parse_line import ParsedLine, Parser, Unit
+from hypersweep.agent.output.split_lines import Lines, decode
 from hypersweep.agent.output.steps import Steps
-from hypersweep.agent.output.tables import Tables, has_border
+from hypersweep.agent.output.table_rows import Tables, has_border
 from hypersweep.agent.protocol.orders import Settings
 
 _SETTLE_SECONDS = 0.25
@@ -29,14 +29,14 @@ _OTHER_CPU_SHARE = 0.05
 # A print that follows a progress bar lands on the bar's line.
 _AFTER_BAR = lazy_regex(r"(?:it/s|s/it|/s)(?:, [^\[\]]{0,2000})?\]")
 # A line before a key line is parsed only if it may be a heading, or a sign of training.
-_TELLING = lazy_regex(
+_MAY_BE_CONTEXT = lazy_regex(
     rb"train|val|test|loss|best|seed|run|split|repe|stage|tun|freez"
     rb"|baseline|before|initial|shot|teacher|\bep\b|\[ *\d+[,/]"
 )
 
 
 class Reader:
-    """Takes bytes, and gives reports or a halt. Warnings and "no metric" come through `missing`."""
+    """Turns output into reports, or halts the sweep if it is ambiguous. `missing` handles an absent objective."""
 
     def __init__(
         self,
@@ -67,19 +67,19 @@ class Reader:
         self._parser = Parser(objective, pattern, step_name)
         self._context = Context(objective, step_name is not None, settings.max_steps)
         self._steps = Steps(objective, settings.max_steps, by_last, on_report)
-        self._series = Series(settings, by_last, self._steps)
+        self._curve = Curve(settings, by_last, self._steps)
         self._busy_until = 0.0
         self._closed = False
-        self._file = Follower(file) if file else None
+        self._file = MetricsFile(file) if file else None
         if self._file:
             loop.after(_FILE_SECONDS, self._follow)
 
     @property
     def at_end(self) -> bool:
         """Whether the script seems to have done its last step. It may still evaluate, save, or start another run."""
-        last, epoch = self._series.last, self._context.epoch
+        last, epoch = self._curve.last, self._context.epoch
         if last is None or (
-            epoch and last.clock and last.clock.unit == Unit.EPOCH and epoch.number < last.clock.number
+            epoch and last.counter and last.counter.unit == Unit.EPOCH and epoch.number < last.counter.number
         ):
             return False
         return self._steps.at_end(last)
@@ -96,9 +96,9 @@ class Reader:
         self._feed(b"\n")
         try:
             if not self._closed:
-                self._series.finish(completed=completed)
-        except Doubt as doubt:
-            self._halt(doubt)
+                self._curve.finish(completed=completed)
+        except AmbiguousLog as error:
+            self._halt(error)
         self.close()
 
     def close(self) -> None:
@@ -106,9 +106,9 @@ class Reader:
         self._closed = True
         self._loop.cancel(self._follow, self._settle)
 
-    def _halt(self, doubt: Doubt) -> None:
+    def _halt(self, error: AmbiguousLog) -> None:
         self.close()
-        self._on_halt(doubt.reason, doubt.message)
+        self._on_halt(error.reason, error.message)
 
     def _follow(self) -> None:
         chunk = self._file.read() if self._file else b""
@@ -120,7 +120,7 @@ class Reader:
             return
         now = time.monotonic()
         self._busy_until = max(self._busy_until, now)
-        before = self._series.last
+        before = self._curve.last
         try:
             for other, lead_in, key in self._lines.feed(chunk):
                 if other and not other.isspace() and self._busy_until < now + 0.9:
@@ -128,12 +128,12 @@ class Reader:
                 if any(lead_in):
                     self._read_lead_in(lead_in)
                 if key is not None:
-                    for entry in self._entries(key, is_key=True):
-                        self._take(entry)
-        except Doubt as doubt:
-            self._halt(doubt)
+                    for parsed in self._parse(key, is_key=True):
+                        self._take(parsed)
+        except AmbiguousLog as error:
+            self._halt(error)
             return
-        if self._series.last is not before:
+        if self._curve.last is not before:
             self._loop.cancel(self._settle)
             if (value := self._steps.pending) and self._steps.unsettled:
                 # A value that names no phase may be from training, and validation takes a while.
@@ -154,16 +154,16 @@ class Reader:
         self._busy_until += max(len(allowed) / _OTHER_BYTES_A_SECOND, (time.process_time() - began) / _OTHER_CPU_SHARE)
 
     def _read_lead_in(self, lines: list[bytes]) -> None:
-        # Of lines that differ only in their numbers, such as those of batches, the last says it all.
+        # Of lines that differ only in their numbers, such as those of batches, only the last is needed.
         latest: dict[bytes, bytes] = {}
         for line in reversed(lines):
             latest.setdefault(line.translate(None, b"0123456789"), line)
         for line in reversed(latest.values()):
-            if _TELLING.search(line.lower()):
-                for entry in self._entries(line, is_key=False):
-                    self._take(entry)
+            if _MAY_BE_CONTEXT.search(line.lower()):
+                for parsed in self._parse(line, is_key=False):
+                    self._take(parsed)
 
-    def _entries(self, line: bytes, *, is_key: bool) -> Iterator[Entry]:
+    def _parse(self, line: bytes, *, is_key: bool) -> Iterator[ParsedLine]:
         text, drawn_over = decode(line)
         bar = _AFTER_BAR.search(text) if "%|" in text else None
         if bar and text[bar.end() :].strip():
@@ -174,26 +174,26 @@ class Reader:
         if text and not text.isspace():
             yield self._parser.parse(printed, text, drawn_over)
 
-    def _take(self, entry: Entry) -> None:
-        context, last = self._context, self._series.last
-        if not entry.numbers:
-            if context.take(entry) and context.epoch:
-                self._series.epoch_begins(context.epoch)
+    def _take(self, parsed: ParsedLine) -> None:
+        context, last = self._context, self._curve.last
+        if not parsed.numbers:
+            if context.take(parsed) and context.epoch:
+                self._curve.epoch_begins(context.epoch)
                 self._steps.forget_metrics()
-            if entry.layout.mentions:
-                self._missing.captured_no_number(entry.text)
-            self._note(entry.metrics)
-            bare = [entry.text[slice(*match.span("qualified"))] for match in entry.layout.bare_pairs]
+            if parsed.layout.mentions:
+                self._missing.captured_no_number(parsed.text)
+            self._note(parsed.metrics)
+            bare = [parsed.text[slice(*match.span("qualified"))] for match in parsed.layout.bare_pairs]
             self._missing.saw_printed(bare, context.epoch)
             return
         epoch = context.epoch
-        clock = last.clock.unit if last and last.clock else None
-        values = context.values(entry, clock, settled=bool(self._steps.reported))
+        unit = last.counter.unit if last and last.counter else None
+        values = context.values(parsed, unit, settled=bool(self._steps.reported))
         if context.epoch != epoch:
             self._steps.forget_metrics()
         if values:
             self._missing.found()
-            self._series.take(values)
+            self._curve.take(values)
 
     def _note(self, metrics: dict[str, float]) -> None:
         if metrics:

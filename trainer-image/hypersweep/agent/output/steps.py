@@ -1,4 +1,4 @@
-"""Numbers the curve's values, and decides when each step is over."""
+"""Gives each value of the curve a step number, and decides when to report the step."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from typing import Any, Callable
 
 from hypersweep.agent.output.context import Kind, Value
-from hypersweep.agent.output.words import Phase
+from hypersweep.agent.output.vocabulary import Phase
 
 _METRICS = 256
 _LINE_LENGTH = 200
@@ -16,7 +16,7 @@ _LINE_LENGTH = 200
 class Steps:
     """A step's result is the last value printed in it.
 
-    That is known for sure only when the next step begins, which would delay each verdict by a step. So once a script
+    That is known for sure only when the next step begins, which would delay each decision by a step. So once a script
     has shown which kind of line ends its steps, each step is reported at that line.
     """
 
@@ -45,8 +45,8 @@ class Steps:
     def unsettled(self) -> bool:
         """Whether the first value is waiting for a sign that it is the only one of its step."""
         value = self.pending
-        # A batch's or a training value waits for the epoch's end, by which a validation value may have outranked it.
-        if value is None or value.clock is None or value.progress or value.kind.phase == Phase.TRAINING:
+        # A batch's or a training value waits for the epoch's end, by which a validation value may have replaced it.
+        if value is None or value.counter is None or value.progress or value.kind.phase == Phase.TRAINING:
             return False
         return self.is_whole
 
@@ -57,7 +57,7 @@ class Steps:
         return value is not None and value.complete and self._endings == 1 and not self._learned
 
     def note(self, metrics: dict[str, float]) -> None:
-        """Takes the other metrics of a line that has no value for the curve."""
+        """Remembers the other metrics of a line that has no value for the curve."""
         _merge(self._earlier_metrics, metrics)
         if self.pending:
             _merge(self._metrics, {**metrics, **self._metrics})
@@ -67,30 +67,30 @@ class Steps:
         self._earlier_metrics = {}
 
     def begin_run(self, value: Value) -> None:
-        """The clock starts, or starts again. Steps go on from the last one."""
+        """The counter starts, or starts again. Steps go on from the last one."""
         self.report()
-        count = value.clock
+        count = value.counter
         if count:
             self._offset = int(isinstance(count.number, int) and (count.number == 0 or value.from_zero))
             self._base = self.step
         self.begin(value)
 
     def resume_run(self, value: Value) -> None:
-        """The clock has been set back, but not to its start."""
-        self._base = self.step + 1 - self._offset - math.ceil(value.clock.number if value.clock else 0)
+        """The counter has been set back, but not to its start."""
+        self._base = self.step + 1 - self._offset - math.ceil(value.counter.number if value.counter else 0)
         self.begin(value)
 
     def begin(self, value: Value) -> None:
-        """The value opens a step. That is the clock's number, unless several evaluations have got ahead of it."""
+        """Starts a step. Its number is the counter's, or higher if some epochs had several evaluations."""
         self.report()
         if self.step and self._endings:
             self._ending = self._ending if self._endings == 1 else None
             self._learned = True
         self.step += 1
-        if value.clock:
-            if value.clock.number % 1:
+        if value.counter:
+            if value.counter.number % 1:
                 self._offset = 0
-            self.step = max(self.step, self._base + math.ceil(value.clock.number) + self._offset)
+            self.step = max(self.step, self._base + math.ceil(value.counter.number) + self._offset)
         self._expected = self._ending if self._learned else None
         self._metrics, self._ending, self._endings = {}, None, 0
         self.replace(value)
@@ -101,13 +101,15 @@ class Steps:
         if self._earlier_metrics:
             _merge(self._metrics, self._earlier_metrics)
             self._earlier_metrics = {}
-        _merge(self._metrics, value.entry.metrics)
+        _merge(self._metrics, value.line.metrics)
         ending = value.kind, value.progress is None
         if value.progress and not value.complete:
             self._ending, self._endings = None, 0
             return
         self._ending, self._endings = ending, self._endings + 1 if ending == self._ending else 1
-        if value.complete and (ending == self._expected or (self._learned and not value.clock and not value.progress)):
+        if value.complete and (
+            ending == self._expected or (self._learned and not value.counter and not value.progress)
+        ):
             self.report()
 
     def differs_later(self) -> None:
@@ -119,7 +121,7 @@ class Steps:
         self.step, self.pending, self._learned, self._endings = 0, None, False, 0
 
     def report(self, *, withhold: bool = False) -> None:
-        """The open step is over."""
+        """Reports the current step."""
         value, self.pending = self.pending, None
         if value is None:
             return
@@ -137,7 +139,7 @@ class Steps:
             if not (self._withheld and self._at_max_steps):
                 self._release()
                 self.step += 1
-            self._withheld = self._as_report(*result, result[0].entry.metrics)
+            self._withheld = self._as_report(*result, result[0].line.metrics)
         if self._withheld:
             self._withheld["final"] = completed
         self._release()
@@ -149,7 +151,9 @@ class Steps:
     def at_end(self, last: Value) -> bool:
         """Whether the script has done all the steps that it announced, or all that the sweep wants."""
         whole = last.complete or (last.progress is not None and last.progress.number == last.progress.total)
-        announced = last.clock is not None and last.clock.total is not None and last.clock.number >= last.clock.total
+        announced = (
+            last.counter is not None and last.counter.total is not None and last.counter.number >= last.counter.total
+        )
         return whole and (announced or self._at_max_steps)
 
     def _release(self) -> None:
@@ -165,7 +169,7 @@ class Steps:
 
 def quote(value: Value, length: int) -> str:
     """The value's line, or of a long one the part around the value."""
-    text, end = value.entry.printed, value.number.mention.match.end()
+    text, end = value.line.printed, value.number.mention.match.end()
     line = " ".join(text.split())
     if len(line) <= length:
         return line

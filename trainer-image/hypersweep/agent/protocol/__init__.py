@@ -1,1 +1,1 @@
-"""The agent's two conversations: with the operator, and with the script. See docs/reference/protocol.md."""
+"""How the agent talks to the operator and to the script. See docs/reference/protocol.md."""

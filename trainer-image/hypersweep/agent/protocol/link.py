@@ -1,4 +1,4 @@
-"""The two conversations with the operator: a long poll for orders, and the posting of events."""
+"""The agent's HTTP client for the operator: it long-polls for orders, and posts events."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _LONGEST_DELAY = 3.0
 
 
 class Listener(Protocol):
-    """Hears from the operator, on the loop."""
+    """Receives the operator's replies, on the event loop's thread."""
 
     def on_orders(self, orders: Orders, acknowledged: list[Entry]) -> None: ...
     def on_dismissed(self, error: str | None) -> None: ...
@@ -41,7 +41,7 @@ def _open(connection: http.client.HTTPConnection) -> None:
 
 
 class Link:
-    """Each conversation has a thread and a connection of its own."""
+    """Polling and posting each have their own thread and connection."""
 
     def __init__(self, config: Config, loop: Loop, outbox: Outbox, listener: Listener) -> None:
         self._config = config
@@ -52,22 +52,22 @@ class Link:
         self._revision = -1
 
     def start(self) -> None:
-        """Introduces the worker, and then keeps in touch."""
+        """Registers the worker with an empty post, and then starts polling and posting."""
         self._spawn(self._post_events)
 
-    def _spawn(self, conversation: Callable[[http.client.HTTPConnection], None]) -> None:
-        def converse() -> None:
+    def _spawn(self, task: Callable[[http.client.HTTPConnection], None]) -> None:
+        def run() -> None:
             try:
-                conversation(self._connect())
+                task(self._connect())
             except _Unwanted:
                 self._loop.post(partial(self._listener.on_dismissed, None))
             except ProtocolError as error:
                 self._loop.post(partial(self._listener.on_dismissed, str(error)))
             except Exception as error:
-                # A worker that has lost a conversation would hold its GPUs for ever.
+                # A worker that went on without this thread would hold its GPUs for ever.
                 self._loop.post(partial(self._listener.on_dismissed, f"cannot talk to {self._config.url}: {error!r}"))
 
-        threading.Thread(target=converse, daemon=True).start()
+        threading.Thread(target=run, daemon=True).start()
 
     def _connect(self) -> http.client.HTTPConnection:
         if self._url.scheme == "http":

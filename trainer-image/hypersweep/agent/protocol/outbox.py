@@ -16,7 +16,7 @@ _CURVE_BYTES = 4 * 2**20
 
 
 class Entry(NamedTuple):
-    """An event, ready to send. One that is not vital is a mere point on a curve."""
+    """An event, ready to send. One that is not `vital` is only a point on a learning curve, and may be dropped."""
 
     text: str
     vital: bool
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 
 
 class Outbox:
-    """Filled by the loop and emptied by the sending thread. While the operator is down, curves grow coarser."""
+    """Filled by the loop and emptied by the sending thread. In a long outage, every second curve point is dropped."""
 
     def __init__(self) -> None:
         self.interval = 1.0

@@ -16,9 +16,9 @@ _HELD = 2048
 
 
 class Reports:
-    """Keeps reports within the protocol's limits, and behind `until`.
+    """Keeps reports within the protocol's limits, and sends none past `until`, the step of the next decision.
 
-    A script that only prints cannot be made to wait for a verdict, so its later reports wait in its place.
+    A script that only prints cannot be made to wait for the operator's decision, so its later reports are held here.
     """
 
     def __init__(self, attempt: int, settings: Settings, outbox: Outbox) -> None:
@@ -33,10 +33,10 @@ class Reports:
 
     @property
     def holding(self) -> bool:
-        """Whether any report awaits the verdict on an earlier one."""
+        """Whether any report awaits the decision on an earlier one."""
         return bool(self._held)
 
-    def awaits_verdict(self, until: int | None) -> bool:
+    def awaits_decision(self, until: int | None) -> bool:
         """Whether the last report was at a step that the script may not pass yet."""
         return until is not None and self.last is not None and self.last["step"] >= until
 
@@ -47,8 +47,8 @@ class Reports:
         self._held.append(self._spanning(report))
 
     def release(self, until: int | None) -> None:
-        """Sends held reports, up to the first that needs a verdict."""
-        while self._held and not self.awaits_verdict(until):
+        """Sends held reports, up to the first that needs a decision."""
+        while self._held and not self.awaits_decision(until):
             self._send(self._held.popleft(), until)
 
     def drop_held(self) -> None:

@@ -24,7 +24,7 @@ class _Peer:
 
 
 class ScriptSocket:
-    """Hears the script's messages, and keeps each of its processes up to date without ever waiting for one."""
+    """Receives the script's messages, and sends each of its processes the current order without blocking."""
 
     def __init__(self, loop: Loop, path: str, on_message: Callable[[dict[str, Any]], None]) -> None:
         self._loop = loop
@@ -43,7 +43,7 @@ class ScriptSocket:
         self._flush()
 
     def drain(self) -> None:
-        """Hears all that has been written so far."""
+        """Handles every message that has been written so far."""
         while self._accept():
             pass
         for peer in list(self._peers):

@@ -1,4 +1,4 @@
-"""The code behind a command, and what it tells about a trial."""
+"""The user's files that a command runs: their digests, and which parameters they may read."""
 
 from __future__ import annotations
 

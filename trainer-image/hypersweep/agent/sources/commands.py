@@ -18,7 +18,7 @@ _LAUNCHERS = (
     *("torchrun", "accelerate", "deepspeed", "horovodrun", "mpirun", "mpiexec", "srun"),
 )
 _LAUNCHER_MODULES = ("torch.distributed.run", "torch.distributed.launch", "accelerate.commands.", "cProfile")
-_CHORES = (
+_UTILITIES = (
     *("cd", "set", "export", "unset", "ulimit", "trap", "shift", "wait", "exit", "true", "false", "fi", "done", "for"),
     *("test", "[", "[[", "echo", "printf", "pwd", "date", "dirname", "sleep", "nvidia-smi", "pip", "pip3"),
     *("mkdir", "cp", "mv", "rm", "ln", "ls", "cat", "tee", "touch", "tar", "unzip", "chmod"),
@@ -32,7 +32,7 @@ _ASSIGNMENT = lazy_regex(r"\w+=")
 
 
 class Call(NamedTuple):
-    """What a command starts. `kind` is `script`, `module`, `python` or `shell` (for -c), `chore` or `program`."""
+    """What a command starts. `kind` is `script`, `module`, `python` or `shell` (for -c), `utility` or `program`."""
 
     kind: str
     target: str
@@ -60,8 +60,8 @@ def call_of(words: Sequence[str]) -> Call:
     while words and _ASSIGNMENT.match(words[0]):
         del words[0]
     head = os.path.basename(words[0]) if words else "true"
-    if head in _CHORES:
-        return Call("chore", head)
+    if head in _UTILITIES:
+        return Call("utility", head)
     is_shell, is_python = head in _RUN_SHELL_CODE, names_python(head)
     if not (is_shell or is_python or head in _LAUNCHERS):
         return Call("program", words[0])
@@ -72,7 +72,7 @@ def call_of(words: Sequence[str]) -> Call:
         if not is_shell and re.fullmatch(r"-[uBOsE]*m|--module", word):
             if following.startswith(_LAUNCHER_MODULES):
                 return call_of(["torchrun", *words[index + 2 :]])
-            return Call("chore" if following == "pip" else "module", following)
+            return Call("utility" if following == "pip" else "module", following)
         if word.startswith("-") or _ASSIGNMENT.match(word):
             continue
         if is_shell or is_python:

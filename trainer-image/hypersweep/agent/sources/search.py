@@ -84,7 +84,7 @@ class _Search:
         if kind == "shell":
             self.code.inline.append(Source("shell", "", target))
             self.commands(split_script(target), beside)
-        elif kind == "chore":
+        elif kind == "utility":
             if target == "cd" and len(words) > 1:
                 self._cwd = beside if "dirname" in words[1] else self._name(self._cwd, words[-1])
         elif kind == "script":

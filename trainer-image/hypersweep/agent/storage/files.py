@@ -1,4 +1,4 @@
-"""The agent's work in the sweep's storage, which is kept off the training path: logs, uploads and pruning."""
+"""Writes logs, uploads files and deletes checkpoints in the background, so that training never waits."""
 
 from __future__ import annotations
 
@@ -22,21 +22,21 @@ _Then = Callable[["str | None"], None]
 
 
 class Files:
-    """Runs one chore at a time in a thread. A chore that fails is told of, and harms no attempt."""
+    """Runs one task at a time in a thread. A failed task is logged, and does not fail any attempt."""
 
     def __init__(self, root: str | None, loop: Loop, say: Callable[[str], None]) -> None:
         self.root = root
         self.failed = False
         self._loop = loop
         self._say = say
-        self._chores: queue.SimpleQueue[tuple[str, Callable[[Storage], None], _Then | None]] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[tuple[str, Callable[[Storage], None], _Then | None]] = queue.SimpleQueue()
         self._pending = 0
-        self._pruned: set[str] = set()
+        self._deleted: set[str] = set()
         threading.Thread(target=self._work, daemon=True).start()
 
     @property
     def idle(self) -> bool:
-        """Whether every chore is done."""
+        """Whether every task is done."""
         return not self._pending
 
     def local_path(self, name: str) -> str | None:
@@ -46,7 +46,7 @@ class Files:
         return os.path.abspath(os.path.join(self.root, name))
 
     def upload(self, path: str, name: str) -> None:
-        """Copies a file to the storage, as it is when its turn comes."""
+        """Queues an upload. The file is read when the upload runs."""
         from pathlib import Path
 
         self.add(f"upload {name}", lambda storage: storage.upload(Path(path), name))
@@ -55,39 +55,39 @@ class Files:
         """Deletes a local file once it has been uploaded."""
         self.add(f"delete {path}", lambda _: os.unlink(path))
 
-    def prune(self, names: Collection[str]) -> None:
-        """Deletes checkpoints. Orders repeat, so those of the orders before are skipped."""
+    def delete_checkpoints(self, names: Collection[str]) -> None:
+        """Deletes checkpoints, skipping those that the previous orders already listed."""
         for name in names:
-            if name not in self._pruned:
+            if name not in self._deleted:
                 self.add(f"delete {name}", functools.partial(_remove, [name]))
-        self._pruned = set(names)
+        self._deleted = set(names)
 
     def keep_only(self, names: Collection[str]) -> None:
         """Deletes all of the sweep's other checkpoints."""
         self.failed = False
         kept = set(names)
 
-        def prune(storage: Storage) -> None:
+        def clean_up(storage: Storage) -> None:
             _remove([name for name in storage.checkpoints() if name not in kept], storage)
 
-        self.add("prune checkpoints", prune)
+        self.add("clean up checkpoints", clean_up)
 
-    def add(self, purpose: str, chore: Callable[[Storage], None], then: _Then | None = None) -> None:
-        """Queues a chore. `then` is called on the loop, with what went wrong or with None."""
+    def add(self, purpose: str, task: Callable[[Storage], None], then: _Then | None = None) -> None:
+        """Queues a task. `then` is called on the loop, with what went wrong or with None."""
         if self.root is not None:
             self._pending += 1
-            self._chores.put((purpose, chore, then))
+            self._tasks.put((purpose, task, then))
 
     def _work(self) -> None:
         storage = None
         while True:
-            purpose, chore, then = self._chores.get()
+            purpose, task, then = self._tasks.get()
             trouble = None
             try:
                 from hypersweep._trial.storage import open_storage
 
                 storage = storage or open_storage(self.root or "")
-                chore(storage)
+                task(storage)
             except Exception as error:  # Each store's driver has errors of its own.
                 trouble = f"could not {purpose} in {self.root}: {error}"
             self._loop.post(functools.partial(self._done, trouble, then))
@@ -123,12 +123,12 @@ class Log:
         """Never fails: a full disk costs the log, not the trial."""
         if self._files.root is None:
             return
-        room = max(0, _LOG_HEAD_BYTES - self._size)
+        space = max(0, _LOG_HEAD_BYTES - self._size)
         self._size += len(chunk)
-        self._tail += chunk[room:]
+        self._tail += chunk[space:]
         del self._tail[:-_LOG_TAIL_BYTES]
-        if room:
-            self._append(chunk[:room])
+        if space:
+            self._append(chunk[:space])
             if self._spooled:
                 self._loop.after(_UPLOAD_SECONDS, self._upload)
 

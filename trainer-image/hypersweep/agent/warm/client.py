@@ -68,7 +68,7 @@ class WarmParent:
             else:
                 self._start_cold(request)
             return
-        _Conversation(self._loop, connection, request, self._start_cold)
+        _ForkRequest(self._loop, connection, request, self._start_cold)
 
     def close(self) -> None:
         """Ends this worker's own parent, which may still be importing."""
@@ -83,7 +83,7 @@ class WarmParent:
             )
 
 
-class _Conversation:
+class _ForkRequest:
     def __init__(
         self, loop: Loop, connection: socket.socket, request: Request, start_cold: Callable[[Request], None]
     ) -> None:
@@ -100,15 +100,15 @@ class _Conversation:
         with contextlib.suppress(OSError):
             chunk = self._connection.recv(4096)
         *lines, self._received = (self._received + chunk).split(b"\n")
-        news = {name: value for line in lines for name, value in json.loads(line).items()}
-        if "pid" in news:
+        answer = {name: value for line in lines for name, value in json.loads(line).items()}
+        if "pid" in answer:
             self._started = True
             os.close(self._request.output)
-            self._request.on_start(news["pid"])
-        if "exit" in news or not chunk:
+            self._request.on_start(answer["pid"])
+        if "exit" in answer or not chunk:
             self._loop.unwatch(self._connection.fileno())
             self._connection.close()
             if self._started:
-                self._request.on_exit(news.get("exit"))
+                self._request.on_exit(answer.get("exit"))
             else:
                 self._start_cold(self._request)

@@ -15,7 +15,7 @@ _BOOTSTRAP = "import sys; sys.path = [p for p in sys.path if p]; from hypersweep
 
 
 def listen(path: str) -> socket.socket:
-    """Whoever can see the socket can connect, and waits there while the parent imports."""
+    """The socket appears only once it accepts connections, so agents can queue while the parent imports."""
     listener = socket.socket(socket.AF_UNIX)
     draft = path + "~"
     listener.bind(draft)
@@ -36,7 +36,7 @@ def parent_command(
     """The parent's command and variables. It deletes `scratch` when it exits."""
     # A macro has a value only in an attempt.
     environment = {name: value for name, value in environment.items() if "${" not in value}
-    brief = {
+    setup = {
         "listener": listener.fileno(),
         "program": program._replace(arguments=[]),
         "preload": preload,
@@ -45,4 +45,4 @@ def parent_command(
     }
     # A thread pool does not survive a fork, nor does CUDA once the usual check for a device has run.
     quiet = {**dict.fromkeys(THREAD_VARIABLES, "1"), "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
-    return [program.interpreter, "-c", _BOOTSTRAP, json.dumps(brief)], {**environment, **quiet}
+    return [program.interpreter, "-c", _BOOTSTRAP, json.dumps(setup)], {**environment, **quiet}

@@ -16,7 +16,7 @@ import socket
 import sys
 from typing import Any, NamedTuple, NoReturn
 
-from hypersweep.agent.launch.tree import kill_trees, reap, tie_to_parent
+from hypersweep.agent.launch.process_tree import kill_trees, reap, tie_to_parent
 from hypersweep.agent.loop import Loop
 from hypersweep.agent.warm.fork import run_as_main
 from hypersweep.agent.warm.preload import Preloaded
@@ -136,27 +136,29 @@ class _Parent:
 
 def main() -> NoReturn:
     """Serves until standard input closes."""
-    brief = json.loads(sys.argv.pop())
+    setup = json.loads(sys.argv.pop())
     # Ctrl-C is for the runner, which winds its trials down and then closes our input. Forks get back what we
     # began with, since a background job starts with Ctrl-C ignored.
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    listener = socket.socket(fileno=brief["listener"])
+    listener = socket.socket(fileno=setup["listener"])
     listener.set_inheritable(False)
     # Such as the lock on a local run's journal. The listing's own descriptor is gone by the time that it is checked.
     descriptors = {int(name) for name in os.listdir("/proc/self/fd") if os.path.lexists(f"/proc/self/fd/{name}")}
     inherited = descriptors - {0, 1, 2, listener.fileno()}
-    program = Program(*brief["program"])
+    program = Program(*setup["program"])
     try:
         # Imports make few cycles. Frozen, their objects cost no fork a collection, nor a copy of their pages.
         gc.disable()
-        preloaded = Preloaded(program, brief["preload"])
+        preloaded = Preloaded(program, setup["preload"])
         gc.freeze()
         gc.enable()
-        if hazard := preloaded.hazard():
-            print(f"hypersweep: a module of spec.workers.preload {hazard}, so trials start cold.", file=sys.stderr)
+        if unsafe_reason := preloaded.unsafe_reason():
+            print(
+                f"hypersweep: a module of spec.workers.preload {unsafe_reason}, so trials start cold.", file=sys.stderr
+            )
         else:
-            _Parent(listener, inherited, preloaded, program.interpreter, brief["fixed"], on_interrupt).serve()
+            _Parent(listener, inherited, preloaded, program.interpreter, setup["fixed"], on_interrupt).serve()
     finally:
-        if brief["scratch"]:
-            shutil.rmtree(brief["scratch"], ignore_errors=True)
+        if setup["scratch"]:
+            shutil.rmtree(setup["scratch"], ignore_errors=True)
     os._exit(0)

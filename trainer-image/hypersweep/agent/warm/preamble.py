@@ -36,7 +36,7 @@ def needs_real_imports(
 ) -> bool:
     """`entries` are the files that Python runs first, where "" is the code of `python -c`."""
     sources = {**code.files, **dict(zip([""], code.inline))}
-    # A submodule, such as torch._dynamo, may be imported at any time, so the variables that it read are never free.
+    # A submodule such as torch._dynamo may be imported at any time, so check the whole script for its variables.
     for source in sources.values():
         if any(name is None or matters(name) for name in _variables_set(source, len(source.text))):
             return True

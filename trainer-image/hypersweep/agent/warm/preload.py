@@ -17,7 +17,7 @@ from typing import Callable
 
 from hypersweep.agent.sources.code import Code
 from hypersweep.agent.sources.search import find_code
-from hypersweep.agent.warm.choice import is_own, modules_to_preload
+from hypersweep.agent.warm.choose_modules import is_own, modules_to_preload
 from hypersweep.agent.warm.preamble import needs_real_imports, uses_string_hashes
 from hypersweep.agent.warm.program import Program, first_path_entry
 from hypersweep.agent.warm.restart import restart_if_variables_change
@@ -63,8 +63,8 @@ class Preloaded:
         for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
             finalizer.atexit = False
 
-    def hazard(self) -> str | None:
-        """What the imports did that a fork would not survive, or would not repeat."""
+    def unsafe_reason(self) -> str | None:
+        """Why the parent cannot be forked safely, such as "used the GPU", or None if it can."""
         devices = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
         torch = sys.modules.get("torch")
         if (torch and torch.cuda.is_initialized()) or {"/dev/nvidia-uvm", "/dev/kfd"} & set(devices):

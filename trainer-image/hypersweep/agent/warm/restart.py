@@ -1,4 +1,4 @@
-"""The last safeguard of a fork: an installed library may set a variable when it is imported, which no script shows."""
+"""Restarts a fork as a new interpreter if a library has set a variable that a preloaded one already read."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from hypersweep.agent.warm.program import READ_BY_LIBRARIES
 
-# The path is compared apart, and torch leaves the devices alone until they are used.
+# PYTHONPATH is compared separately, and torch reads the other two only when it first uses a device.
 _FOLLOWED = ("PYTHONPATH", "CUDA_VISIBLE_DEVICES", "PYTORCH_NVML_BASED_CUDA_CHECK")
 # scikit-learn sets these when it is imported. They only switch off checks of OpenMP's.
 _HARMLESS = ("KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK")
@@ -20,7 +20,7 @@ class _Listed(str):
 
 
 class Variables:
-    """Use it as a context around the imports. It hears Python's reads; those of compiled code are known by prefix."""
+    """Wrap the imports in it to record which variables Python reads. Those of compiled code are known by prefix."""
 
     def __init__(self) -> None:
         self._before = dict(os.environ)

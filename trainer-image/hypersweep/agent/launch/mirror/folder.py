@@ -1,4 +1,4 @@
-"""An attempt's working folder, from before its processes start until its files are put away."""
+"""An attempt's own working folder: sets it up before the script starts, and keeps what the script wrote."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class TrialFolder:
         if os.path.isdir(self._place):
             # The last attempt's agent was killed.
             self._tree = Tree(self._place)
-            self._tree.put_away()
+            self._tree.move_files_out()
         else:
             _take_spare(mirrors, self._place)
             self._tree = Tree(self._place)
@@ -58,18 +58,18 @@ class TrialFolder:
         self._tree.build(self._layout.entries, folder, kept)
         self.path = os.path.normpath(self._tree.root + folder)
         code.use_copies(self.path)
-        self._tree.bring_back()
+        self._tree.move_files_in()
         self._leases = Leases(self._layout.linked_files, self._tree.root, mirrors)
         self._versions = dict(self._exposed())
 
     def close(self) -> tuple[str, str] | None:
-        """Puts the trial's files away. Returns a reason and a message if it may have shared one with other trials."""
+        """Saves the trial's files. Returns a reason and a message if it may have shared one with other trials."""
         self._leases.close()
         changed = (path for path, version in self._exposed() if self._versions.get(path) != version)
         shared = next((path for path in changed if not self._mentions.is_shared_on_purpose(path)), None)
         # A mirror that cannot be emptied stays under the trial's name, with its files.
         with contextlib.suppress(OSError):
-            self._tree.put_away()
+            self._tree.move_files_out()
             os.rename(self._place, self._spare)
         if self._discarded:
             shutil.rmtree(self._discarded, ignore_errors=True)
@@ -94,12 +94,12 @@ class TrialFolder:
 
 
 def remove_mirrors(run: str) -> None:
-    """Call it when no trial of the run is alive. The files of trials whose agents were killed are put away first."""
+    """Call it when no trial of the run is alive. The files of trials whose agents were killed are saved first."""
     mirrors = os.path.join(run, MIRRORS)
     for name in os.listdir(mirrors) if os.path.isdir(mirrors) else ():
         with contextlib.suppress(OSError):
             if not name.startswith(_SPARE):
-                Tree(os.path.join(mirrors, name)).put_away()
+                Tree(os.path.join(mirrors, name)).move_files_out()
             shutil.rmtree(os.path.join(mirrors, name))
     with contextlib.suppress(OSError):
         os.rmdir(mirrors)

@@ -76,7 +76,7 @@ class Layout:
     def _add_tree(self, top: str) -> None:
         """A tree is mirrored whole or linked whole, because `os.walk` and `rglob` enter no link but the first."""
         hidden = os.path.basename(top).startswith(".")
-        room = min(_MOST_IN_A_HIDDEN_TREE if hidden else _MOST_IN_A_TREE, _MOST_ENTRIES - len(self.entries))
+        space = min(_MOST_IN_A_HIDDEN_TREE if hidden else _MOST_IN_A_TREE, _MOST_ENTRIES - len(self.entries))
         paths, found, files, links = [top], {}, [], []
         for path in paths:
             try:
@@ -102,8 +102,8 @@ class Layout:
                 del found[path]
             elif stat.S_ISDIR(status.st_mode) and not belongs_to_a_tool(path):
                 found[path] = FOLDER
-                paths += _entries(path, max(0, room) + 1)
-                if len(paths) > max(1, room):
+                paths += _entries(path, max(0, space) + 1)
+                if len(paths) > max(1, space):
                     self.entries[top] = link_to(top)
                     if not hidden:
                         self.linked_folders.append(top)
@@ -113,12 +113,12 @@ class Layout:
         self.linked_files += links
 
     def _choose_copies(self, mentions: Mentions) -> None:
-        room, count = _MOST_BYTES_COPIED, 0
+        space, count = _MOST_BYTES_COPIED, 0
         for path, status in sorted(self._files, key=lambda file: (not file[0].endswith(_CODE), file[1].st_size)):
-            fits = count < _MOST_COPIES and status.st_size <= min(room, _MOST_BYTES_IN_A_COPY)
+            fits = count < _MOST_COPIES and status.st_size <= min(space, _MOST_BYTES_IN_A_COPY)
             if fits or (path.endswith(_CODE) and status.st_size <= _MOST_BYTES_IN_A_COPY):
                 self.entries[path] = copy_of(status)
-                room, count = room - status.st_size, count + 1
+                space, count = space - status.st_size, count + 1
             else:
                 self.linked_files.append(path)
         if len(self.linked_files) > MOST_LEASES:
@@ -136,7 +136,7 @@ def _project_around(folder: str) -> str:
 
 
 def _is_unused_code(folder: str, mentions: Mentions) -> bool:
-    """Such folders, like `tests`, are most of a large checkout, and one link saves time. To git it is a change."""
+    """Such folders, like `tests`, are most of a large checkout, so one link saves time. Git sees it as a change."""
     inner = _entries(folder, _MOST_GLANCED)
     if not inner or mentions.includes(folder) or mentions.may_run_git:
         return False

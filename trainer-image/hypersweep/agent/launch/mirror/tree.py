@@ -51,7 +51,7 @@ class Tree:
             file.write(json.dumps([self._folder, kept, self._placed]))
         os.replace(self._record + "~", self._record)
 
-    def bring_back(self) -> None:
+    def move_files_in(self) -> None:
         """Moves the files that the trial's earlier attempts wrote to where they wrote them."""
         source, folder = self._kept, self._folder
         levels = []
@@ -61,7 +61,7 @@ class Tree:
         for source, folder in reversed(levels):
             _merge(source, self.root + folder)
 
-    def put_away(self) -> None:
+    def move_files_out(self) -> None:
         """Moves all that the trial wrote out of the mirror, which is then fit for another trial."""
         intact: dict[str, str] = {}
         folders = ["/"] if self._placed else []

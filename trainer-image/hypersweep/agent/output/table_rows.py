@@ -1,11 +1,11 @@
-"""Rewrites a table's row as a line of names and values, so that the rest of the reader knows no tables."""
+"""Rewrites a table's row as a line of names and values, so that it can be parsed like any other line."""
 
 from __future__ import annotations
 
 import re
 
 from hypersweep._lazy_regex import lazy_regex
-from hypersweep.agent.output.syntax import ANY_VALUE
+from hypersweep.agent.output.line_patterns import ANY_VALUE
 
 _BORDERS = "|│┃║"
 _BORDER = lazy_regex(f"[{_BORDERS}]")
@@ -113,7 +113,7 @@ class _Columns:
         )
 
     def _looks_alike(self, row: str, count: re.Match[str] | None) -> bool:
-        """A row of whole numbers, such as one of a confusion matrix, must line up or be the next in turn."""
+        """Whole numbers may be a confusion matrix, so they must line up with the header or have the next epoch."""
         if "." in row or "nan" in row.lower():
             self._had_fraction = True
             return True

@@ -31,8 +31,11 @@ def decode(line: bytes) -> tuple[str, bool]:
     return line[-_LONGEST_LINE : -1 if drawn_over else None].decode(errors="replace"), drawn_over
 
 
-class Passage(NamedTuple):
-    """Other lines, then a key line. `lead_in` has the last few lines before the key line, even from earlier output."""
+class Segment(NamedTuple):
+    """Some unimportant lines, then a key line.
+
+    `lead_in` is the last few lines before it, even from an earlier chunk.
+    """
 
     other: bytes
     lead_in: list[bytes]
@@ -53,7 +56,7 @@ class Lines:
         self._rest = b""
         self._lead_in: list[bytes] = []
 
-    def feed(self, chunk: bytes) -> Iterator[Passage]:
+    def feed(self, chunk: bytes) -> Iterator[Segment]:
         """The lines that are now whole. Of a line that is too long, only the end is kept."""
         output = self._rest + chunk
         # A return at the very end may be the first half of a line ending.
@@ -65,10 +68,10 @@ class Lines:
         position = 0
         for start in (*sorted(self._key_starts(data)), len(data)):
             while position < start and self._in_table() and (row := _TWO_CELLS.search(data, position, start)):
-                passage, position = self._passage(data, position, data.rfind(b"\n", 0, row.start()) + 1)
-                yield passage
-            passage, position = self._passage(data, position, start)
-            yield passage
+                segment, position = self._segment(data, position, data.rfind(b"\n", 0, row.start()) + 1)
+                yield segment
+            segment, position = self._segment(data, position, start)
+            yield segment
 
     def _key_starts(self, data: bytes) -> set[int]:
         starts = set()
@@ -86,12 +89,12 @@ class Lines:
                 start += len(line) + 1
         return starts
 
-    def _passage(self, data: bytes, position: int, start: int) -> tuple[Passage, int]:
+    def _segment(self, data: bytes, position: int, start: int) -> tuple[Segment, int]:
         other = data[position:start]
         if other:
             self._lead_in = (self._lead_in + other[:-1].rsplit(b"\n", _LEAD_IN))[-_LEAD_IN:]
         if start == len(data):
-            return Passage(other, [], None), start
+            return Segment(other, [], None), start
         end = data.index(b"\n", start)
         lead_in, self._lead_in = self._lead_in, []
-        return Passage(other, lead_in, data[start:end]), end + 1
+        return Segment(other, lead_in, data[start:end]), end + 1

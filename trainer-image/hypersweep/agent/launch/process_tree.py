@@ -1,4 +1,4 @@
-"""Finds and signals all that a process started, though some of it left its group or lost its parent."""
+"""Measures and kills a process's descendants, including those that left its group or lost their parent."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The messages for a log that can be read in two ways, each with the setting that decides it."""
+"""The errors for an ambiguous log. Each quotes the lines, and names the setting that resolves it."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from collections.abc import Iterator
 
 from hypersweep.agent.output.context import Value
 from hypersweep.agent.output.steps import quote
-from hypersweep.agent.output.words import PHASES
+from hypersweep.agent.output.vocabulary import PHASES
 
 _QUOTED = 160
 _CAPTURE = r"\W+?([-+]?(?:\.?\d[\d.eE+-]*|nan|inf))"
-_FOLDS_MEND = (
+_FOLDS_FIX = (
     "If they are folds, set spec.folds and have the script train only the fold in ${fold}. Or set "
     "spec.objective.scoring to last"
 )
 
 
-class Doubt(Exception):
+class AmbiguousLog(Exception):
     """Two readings of the log could give different winners, so the sweep must halt."""
 
     def __init__(self, reason: str, message: str) -> None:
@@ -26,49 +26,51 @@ class Doubt(Exception):
         self.message = message
 
 
-def two_kinds(objective: str, one: Value, other: Value) -> Doubt:
-    """Two statements of the script print the objective's name."""
-    where = "One line gives two values of" if one.entry is other.entry else "Two kinds of line give"
+def two_kinds(objective: str, one: Value, other: Value) -> AmbiguousLog:
+    """The objective's name is printed in two places, and either could be the score."""
+    where = "One line gives two values of" if one.line is other.line else "Two kinds of line give"
     choices = [f"to {_yaml(each)} for the {place}" for place, each in _patterns(objective, one, other)]
-    mend = f"Set spec.metrics.pattern {', or '.join(choices)}." if choices else "Print them under different names."
-    return Doubt("AmbiguousMetric", f"{where} {objective!r}, and either could be the score:{_lines(one, other)}{mend}")
+    fix = f"Set spec.metrics.pattern {', or '.join(choices)}." if choices else "Print them under different names."
+    return AmbiguousLog(
+        "AmbiguousMetric", f"{where} {objective!r}, and either could be the score:{_lines(one, other)}{fix}"
+    )
 
 
-def late_value(objective: str, curve: Value, late: Value) -> Doubt:
-    """A value follows the curve, as that of a separate evaluation does."""
+def late_value(objective: str, curve: Value, late: Value) -> AmbiguousLog:
+    """One more value comes after the last step, as from a final evaluation."""
     patterns = dict(_patterns(objective, curve, late))
     other = f" To score by the first kind, set spec.metrics.pattern to {_yaml(patterns['first'])}." if (
         "first" in patterns
     ) else ""  # fmt: skip
-    return Doubt(
+    return AmbiguousLog(
         "FinalEvaluation",
         f"After its last step, the script printed another value of {objective!r}:{_lines(curve, late)}"
         f"To score each trial by that final value, set spec.objective.scoring to last.{other}",
     )
 
 
-def folds(objective: str, one: Value, other: Value) -> Doubt:
-    """The script trains each fold in turn."""
+def folds(objective: str, one: Value, other: Value) -> AmbiguousLog:
+    """The script trains all of the folds itself, one after another."""
     word = other.fold.word if other.fold else "fold"
-    return Doubt(
+    return AmbiguousLog(
         "SeveralFolds",
         f"The script starts again with each {word}, so its best {objective!r} would be that of the luckiest {word}:"
-        f"{_lines(one, other)}{_FOLDS_MEND}, which scores a trial by the mean of its {word}s.",
+        f"{_lines(one, other)}{_FOLDS_FIX}, which scores a trial by the mean of its {word}s.",
     )
 
 
-def repeated_runs(objective: str, end: Value, start: Value) -> Doubt:
+def repeated_runs(objective: str, end: Value, start: Value) -> AmbiguousLog:
     """The script trains from scratch several times, and does not say why."""
-    return Doubt(
+    return AmbiguousLog(
         "SeveralFolds",
         f"The epochs start again and {objective!r} falls back, so its best would be that of the luckiest run:"
-        f"{_lines(end, start)}{_FOLDS_MEND}, which scores a trial by the last value that it prints.",
+        f"{_lines(end, start)}{_FOLDS_FIX}, which scores a trial by the last value that it prints.",
     )
 
 
-def run_beyond_max_steps(max_steps: int, end: Value, start: Value) -> Doubt:
+def run_beyond_max_steps(max_steps: int, end: Value, start: Value) -> AmbiguousLog:
     """`maxSteps` was set to the length of the first run alone."""
-    return Doubt(
+    return AmbiguousLog(
         "SeveralRuns",
         f"The script starts a second run after step {max_steps}, which spec.scheduler.maxSteps makes its last:"
         f"{_lines(end, start)}Steps count on through all runs: raise maxSteps to their sum, or remove it. "
@@ -86,24 +88,24 @@ def _yaml(pattern: str) -> str:
 
 
 def _patterns(objective: str, one: Value, other: Value) -> Iterator[tuple[str, str]]:
-    """For each value, a pattern that has been tried: it captures that value and not the other."""
+    """For each of the two values, a `spec.metrics.pattern` that is checked to capture it and not the other."""
     for place, wanted, unwanted in (("first", one, other), ("second", other, one)):
         for pattern in _candidates(objective, wanted):
             if _captured(pattern, wanted) == [wanted.number.written] and (
-                wanted.entry is unwanted.entry or not _captured(pattern, unwanted)
+                wanted.line is unwanted.line or not _captured(pattern, unwanted)
             ):
                 yield place, pattern
                 break
 
 
 def _captured(pattern: str, value: Value) -> list[str]:
-    return [found.rstrip(".") for found in re.findall(pattern, value.entry.printed[:2000])]
+    return [found.rstrip(".") for found in re.findall(pattern, value.line.printed[:2000])]
 
 
 def _candidates(objective: str, value: Value) -> Iterator[str]:
     mention = value.number.mention
     start = mention.match.start(mention.group)
-    before = value.entry.text[:start]
+    before = value.line.text[:start]
     if start > 1000:
         return
     name = re.search(r"([^\W\d][\w/@.-]*)\W*$", before)
@@ -117,5 +119,5 @@ def _candidates(objective: str, value: Value) -> Iterator[str]:
     yield "^" + r"\W*".join(
         ["", *(r"\w+" if re.search(r"\d", each) else each for each in re.findall(r"\w+", head)[:12]), ending]
     )
-    for word in re.findall(r"[^\W\d]\w{2,}", value.entry.text[start : start + 200]):
+    for word in re.findall(r"[^\W\d]\w{2,}", value.line.text[start : start + 200]):
         yield rf"{ending}(?=.*\b{word}\b)"

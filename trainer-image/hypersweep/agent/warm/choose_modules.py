@@ -18,12 +18,12 @@ _TORCH = ("torch", "torch._dynamo")
 
 
 def modules_to_preload(program: Program, names: list[str] | None) -> list[str]:
-    """Never one of the user's own, which may be edited, or read a trial's arguments when it is imported."""
+    """Leaves out the user's own modules, which may be edited, or may read a trial's arguments on import."""
     return _torch_if_mentioned(_main_source(program)) if names is None else _without_own(names, program)
 
 
 def _without_own(names: list[str], program: Program) -> list[str]:
-    """Each of the user's modules gives way to torch, if it uses that."""
+    """Drops the user's modules from the list, and adds torch in place of one that imports it."""
     first, kept = first_path_entry(program, os.getcwd()), []
     sys.path[:0] = first
     for name in names:

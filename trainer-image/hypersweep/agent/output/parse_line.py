@@ -1,4 +1,4 @@
-"""What one line of output says, apart from the lines around it."""
+"""Parses one log line into its metrics and counters, without looking at the lines around it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from hypersweep._lazy_regex import lazy_regex
-from hypersweep.agent.output.syntax import ANY_VALUE, PAIR, Layout, Mention, Syntax
+from hypersweep.agent.output.line_patterns import ANY_VALUE, PAIR, Layout, Mention, Syntax
 
 _MASK_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 _CACHED_BYTES = 2**19
@@ -18,7 +18,7 @@ _FACTORS = {"k": 1000, "K": 1000, "M": 1_000_000}
 
 
 class Unit(IntEnum):
-    """What a clock counts. A log that has several is read by the highest."""
+    """What a counter counts. If a log has several counters, the one with the highest unit numbers the steps."""
 
     ROUND = 1
     STEP = 2
@@ -26,7 +26,7 @@ class Unit(IntEnum):
 
 
 class Count(NamedTuple):
-    """A reading of a clock, as in "epoch 3/10". `number` is an int only if it was written as one."""
+    """A counter's value, as in "epoch 3/10". `number` is an int only if it was written as one."""
 
     unit: Unit
     number: float
@@ -42,7 +42,7 @@ class Number(NamedTuple):
     is_running_mean: bool
 
 
-class Entry(NamedTuple):
+class ParsedLine(NamedTuple):
     """One line. `epoch` is the counter that also holds for later lines, which `stepName` can name."""
 
     printed: str
@@ -69,7 +69,7 @@ class Parser:
         self._layouts: dict[tuple[bytes, int, int], Layout] = {}
         self._cached = 0
 
-    def parse(self, printed: str, text: str, drawn_over: bool) -> Entry:
+    def parse(self, printed: str, text: str, drawn_over: bool) -> ParsedLine:
         """Reads one line."""
         if "\\u" in text and text.startswith("{"):
             with contextlib.suppress(ValueError, RecursionError):
@@ -89,7 +89,7 @@ class Parser:
                 numbers.append(Number(value, written, mention, is_mean))
         metrics.pop(self._objective, None)
         epoch, round = _count(text, layout.epoch, self._unit), _count(text, layout.round, Unit.ROUND)
-        return Entry(printed, text, drawn_over, layout, metrics, numbers, epoch, step, round, progress)
+        return ParsedLine(printed, text, drawn_over, layout, metrics, numbers, epoch, step, round, progress)
 
     def other_metrics(self, text: str) -> dict[str, float]:
         """The names and values of a line that cannot affect the curve."""
@@ -121,7 +121,7 @@ class Parser:
 
 
 def _cut(text: str, match: re.Match[str], group: str) -> str:
-    """The group's place in another line of the same layout."""
+    """The text at the group's position. The match may be from another line that has the same layout."""
     start, end = match.span(group)
     return text[start:end]
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Callable
 
-from hypersweep.agent.output.entries import Count, Unit
+from hypersweep.agent.output.parse_line import Count, Unit
 from hypersweep.agent.sources.commands import SHELLS
 
 _NAMES = 200
@@ -25,7 +25,7 @@ _SPLITS = {
 
 
 class MissingObjective:
-    """Many scripts give the objective only once, at their end, so it gives up early only on clear evidence."""
+    """Gives up early only when that is clearly right, since many scripts print the objective only at their end."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class MissingObjective:
 
     @property
     def message(self) -> str:
-        """What was wanted, and what came."""
+        """Tells the user which metric was expected, and which ones the script gave."""
         if self._empty_match is not None and not self._connected:
             return (
                 f"spec.metrics.pattern matched {self._empty_match!r}, but its group captured no number. "
@@ -116,7 +116,7 @@ class MissingObjective:
                 self._seen[name] = steps + (self._steps > last), self._steps
 
     def _judge(self, epoch: Count | None) -> None:
-        # With no total in sight, the script may rely on maxSteps to end it.
+        # A script that prints no total, as in "epoch 3", may rely on maxSteps to end it.
         endless = epoch and not epoch.total and self._max_steps is not None and self._steps == self._max_steps + 2
         misspelt = any(
             steps == _STEPS_WITH_A_NEAR_MISS and last == self._steps - 1 and _is_near(name, self._objective)
@@ -155,7 +155,7 @@ def _parts(name: str) -> tuple[str | None, str]:
 
 
 def _is_near(name: str, objective: str) -> bool:
-    """Whether the objective looks like another spelling of the name, as accuracy does of acc, but not val_acc."""
+    """Whether the two look like spellings of one metric: accuracy and acc do, but val_accuracy and acc do not."""
     from difflib import SequenceMatcher
 
     (split, stem), (wanted_split, wanted) = _parts(name), _parts(objective)

@@ -1,4 +1,4 @@
-"""Finds where a line has its names, numbers and words.
+"""The regular expressions that find the metrics, counters and words in a log line.
 
 Every pattern of ours is bounded, so that time grows with a line's length and no faster.
 """
@@ -10,7 +10,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from hypersweep._lazy_regex import lazy_regex
-from hypersweep.agent.output.words import HEADING_WORDS, OTHER_MODEL, PHASES, Phase, last_phase, name_phase, words_in
+from hypersweep.agent.output.vocabulary import (
+    HEADING_WORDS,
+    OTHER_MODEL,
+    PHASES,
+    Phase,
+    last_phase,
+    name_phase,
+    words_in,
+)
 
 _DIGITS = r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,64})?|\d{1,64}(?:\.\d{0,64})?|\.\d{1,64}"
 _NUMBER = rf"[-+]?(?:(?:{_DIGITS})(?:[eE][-+]?\d{{1,3}})?|(?ai:nan|inf(?:inity)?)\b)"
@@ -81,7 +89,7 @@ class Mention(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """Where things are in a line. It holds for every line that differs from that one in its digits alone."""
+    """The positions of a line's parts. Lines that differ only in their digits share a layout."""
 
     pairs: list[tuple[re.Match[str], str]]
     bare_pairs: list[re.Match[str]]
@@ -109,7 +117,7 @@ def _counter(names: str) -> re.Pattern[str]:
 
 
 class Syntax:
-    """Knows the sweep's objective, and its own pattern and name for a step if it has them."""
+    """Finds a line's layout, given the sweep's objective and its optional `pattern` and `stepName`."""
 
     def __init__(self, objective: str, pattern: re.Pattern[str] | None, step_name: str | None) -> None:
         self._objective = objective

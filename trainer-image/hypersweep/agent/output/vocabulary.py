@@ -1,4 +1,4 @@
-"""What the words around a value say about it."""
+"""The words in a log that say what a value is, such as "validation", "best" and "pretrained"."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from hypersweep._lazy_regex import lazy_regex
 
 
 class Phase(IntEnum):
-    """The part of an epoch that a value comes from. Of two with the objective's name, the higher one is meant."""
+    """The part of an epoch that a value comes from. If several print the objective, the highest is used."""
 
     TRAINING = 0
     UNKNOWN = 1
@@ -53,7 +53,7 @@ _JOINED = lazy_regex(r"\b(pre|zero|fine)[- ](?=train|shot|tun)")
 
 
 def words_in(text: str) -> tuple[str, ...]:
-    """The text's plain words, in lower case. Paths, ids and numbers are none."""
+    """The text's ordinary words in lower case, without paths, ids and numbers."""
     words: list[str] = []
     for token in _TOKEN.findall(_JOINED.sub(r"\1", text.lower())):
         match = _WORD.fullmatch(token) if len(token) <= 40 else None

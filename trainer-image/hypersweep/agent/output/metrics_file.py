@@ -6,7 +6,7 @@ import os
 _CHUNK = 2**18
 
 
-class Follower:
+class MetricsFile:
     """Reads what is added to a file, which may not exist yet, or may hold an earlier trial's lines."""
 
     def __init__(self, path: str) -> None:
