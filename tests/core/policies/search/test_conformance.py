@@ -220,8 +220,9 @@ def test_the_light_samplers_load_no_heavy_library(pytestconfig):
     script = """
 import sys
 from tests.core.policies.search.sweeps import spec_of, sweep
-for name in ("random", "grid", "bohb", "genetic"):
+for name in ("random", "grid", "genetic", "bohb", "auto"):
     sweep(spec_of({"a": {"type": "int", "min": 1, "max": 99}}, name), 20, lambda params: params["a"])
-print(sorted({"scipy", "sklearn", "optuna", "torch"} & set(sys.modules)))
+    print(name, *sorted({"scipy", "scipy.stats", "scipy.optimize", "sklearn", "optuna", "torch"} & set(sys.modules)))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=pytestconfig.rootpath, text=True) == "[]\n"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=pytestconfig.rootpath, text=True)
+    assert loaded.splitlines() == ["random", "grid", "genetic", "bohb scipy", "auto scipy"]

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.api.spec import SweepSpec
@@ -119,9 +120,7 @@ def _candidates(leaders: Floats, space: Space, rng: np.random.Generator) -> Floa
 
 
 def _targets(history: History) -> Floats:
-    ranks = history.ranks
-    # Tukey's approximation to the normal quantile.
-    normal: Floats = 4.91 * (ranks**0.14 - (1 - ranks) ** 0.14)
+    normal: Floats = ndtri(history.ranks)
     scores = np.clip(history.scores, -1e100, 1e100)
     lead = np.maximum(scores - np.sort(scores)[len(scores) // 2], 0)
     targets: Floats = (1 - _UNRANKED) * normal + _UNRANKED * (lead - lead.mean()) / (lead.std() or 1)

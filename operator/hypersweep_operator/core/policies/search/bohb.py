@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import logsumexp, ndtr, ndtri
 
 from hypersweep_operator.api.parameters import Params
 from hypersweep_operator.core.model.suggestion import SuggestionRequest, TrialHistory
@@ -88,24 +89,20 @@ class Density:
                 terms += np.where(gaps == 0, math.log(1 - width), math.log(width / (choice.levels - 1)))
             else:
                 terms -= gaps**2 / (2 * width**2) + math.log(width * math.sqrt(2 * math.pi))
-        peaks = terms.max(axis=1)
-        density: Floats = peaks + np.log(np.exp(terms - peaks[:, None]).mean(axis=1))
+        density: Floats = logsumexp(terms, axis=1) - math.log(len(self._data))
         return np.maximum(density, _LEAST_LOG_DENSITY)
 
     def sample(self, count: int, rng: np.random.Generator, widening: float = _WIDENING) -> Floats:
         """Points near the data, with the kernels on ranges widened."""
         centres = self._data[rng.integers(len(self._data), size=count)]
-        spreads = np.broadcast_to(widening * self.bandwidths, centres.shape)
-        points = np.empty_like(centres)
-        missing = np.ones(centres.shape, dtype=bool)
+        spreads = widening * self.bandwidths
+        # A normal truncated to [0, 1], drawn through its quantiles. scipy.stats.truncnorm is slow to import and call.
+        quantiles = rng.uniform(ndtr(-centres / spreads), ndtr((1 - centres) / spreads))
+        points: Floats = np.clip(centres + spreads * ndtri(quantiles), 0, 1)
         for column, choice in self._space.choices.items():
             kept = rng.random(count) >= self.bandwidths[column]
             levels = np.where(kept, centres[:, column].astype(int), rng.integers(choice.levels, size=count))
             points[:, column] = choice.centres[levels]
-            missing[:, column] = False
-        while missing.any():
-            points[missing] = rng.normal(centres[missing], spreads[missing])
-            missing = (points < 0) | (points > 1)
         return points
 
     def _indexed(self, points: Floats) -> Floats:
