@@ -127,7 +127,9 @@ def test_scoring_by_the_last_value_gets_a_trial_finished():
 )
 def test_without_a_deadline_it_ends_with_a_trial_trained_to_the_end(sections, costs, value):
     state = run(curves(value), costs, **sections).state
-    assert state.phase == "Succeeded" and state.outcomes["completed"] >= 1
+    tests_nothing = value(0, 1) == value(1, 1) and len(state.trials) >= 3
+    ending = ("Failed", "TrialsAllTheSame") if tests_nothing else ("Succeeded", "TrialsFinished")
+    assert (state.phase, state.finished.why.reason) == ending and state.outcomes["completed"] >= 1
     if value(0, 1) != value(1, 1):
         assert state.outcomes["completed"] <= max(2, len(state.trials) * 0.7)
     if value is climbing:

@@ -29,7 +29,8 @@ def test_bohb_has_its_first_model_at_twice_the_dimensions_plus_two(dimensions):
     spec = cube(dimensions)
     past_trials = sweep(spec, 2 * (dimensions + 1), lambda params: params["x0"])
     assert not any(proposals(spec, past_trials[:-1], seed) for seed in range(8))
-    assert {len(proposals(spec, past_trials, seed)) for seed in range(8)} == {0, 64}
+    # The model proposes 64 candidates at each of three kernel widths.
+    assert {len(proposals(spec, past_trials, seed)) for seed in range(8)} == {0, 3 * 64}
 
 
 def test_bohb_leaves_a_third_to_chance():
