@@ -18,6 +18,9 @@ SETTINGS = {
     "pattern": None,
     "stepName": None,
     "file": None,
+    "scoring": "best",
+    "searched": [],
+    "silence": None,
 }
 
 
@@ -52,6 +55,7 @@ class FakeOperator:
             "revision": 0,
             "exit": False,
             "reportInterval": 0.0,
+            "busy": False,
             "prune": [],
             "keepOnly": None,
             "settings": dict(SETTINGS),

@@ -94,7 +94,7 @@ def _steer(world, random):
             world.after(at, lambda total: world.edit(resources={"total": total}), random.randint(least, 8))
 
 
-def random_world(seed, scheduler, policy, search, *, sample=False, faults=None, most_trials=14):
+def random_world(seed, scheduler, policy, search, *, sample=False, faults=None, fewest_trials=1, most_trials=14):
     random = Random(seed)
     resources, folds = _pool(random)
     timed = scheduler == "hypersched" or random.random() < 0.2
@@ -123,7 +123,7 @@ def random_world(seed, scheduler, policy, search, *, sample=False, faults=None, 
             "patience": random.choice([None, None, None, 2]),
         },
         budget={
-            "trials": random.randint(1, most_trials),
+            "trials": random.randint(fewest_trials, most_trials),
             "duration": f"{random.choice([100, 400, 3000])}s" if timed else None,
         },
         resources=resources | {"policy": policy},
