@@ -12,7 +12,8 @@ from torch.utils.data import Subset, TensorDataset
 
 import hypersweep
 import hypersweep._trial.session
-from hypersweep.torch import Elastic, _join_process_group
+from hypersweep._elastic.data_parallel import _join_process_group
+from hypersweep.torch import Elastic
 
 parser = argparse.ArgumentParser()
 parser.add_argument("out", type=Path)

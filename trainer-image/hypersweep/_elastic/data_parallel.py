@@ -19,8 +19,7 @@ class DataParallel:
     def __init__(self, module: torch.nn.Module, resource: str | None, ddp_options: Mapping[str, Any]) -> None:
         self.device = _choose_device(resource)
         if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized():
-            distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
-            atexit.register(_leave_process_group)
+            _join_process_group(self.device)
         self._grouped = distributed.is_available() and distributed.is_initialized()
         self.rank: int = distributed.get_rank() if self._grouped else 0
         self.ranks: int = distributed.get_world_size() if self._grouped else 1
@@ -58,6 +57,11 @@ def _choose_device(resource: str | None) -> torch.device:
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
     torch.cuda.set_device(device)
     return device
+
+
+def _join_process_group(device: torch.device) -> None:
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    atexit.register(_leave_process_group)
 
 
 def _leave_process_group() -> None:
