@@ -27,6 +27,8 @@ jobs:
         targets: [lint test, test-cluster]
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0  # The upgrade test builds the last release from the history.
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"

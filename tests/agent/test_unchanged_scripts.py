@@ -110,5 +110,5 @@ def test_a_keras_script_is_scored_as_keras_scores_it(tmp_path):
     found = trials(tmp_path)
     assert len(found) == 2
     for trial in found:
-        history = json.loads((tmp_path / f"history-{trial['params']['lr']}.json").read_text())
+        history = json.loads(next(tmp_path.glob(f"**/trial-{trial['id']}/work/history-*.json")).read_text())
         assert (trial["step"], trial["score"]) == (3, pytest.approx(min(history), abs=1e-4))

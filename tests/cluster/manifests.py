@@ -30,6 +30,9 @@ def sweep(command, *, name="sweep", image=PLAIN_IMAGE, container=None, **spec):
     }
     # The node's GPUs are only counted: no device is behind them.
     trainer["env"] = [*trainer.get("env", ()), NO_DEVICES]
+    if "parameters" not in spec:
+        # A sweep halts on a parameter that never reaches its script.
+        trainer["env"].append({"name": "X", "value": "${params.x}"})
     sections = {
         "objective": {"metric": "score", "direction": "maximize"},
         "parameters": {"x": {"type": "float", "min": 0, "max": 1}},
