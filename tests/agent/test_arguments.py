@@ -222,6 +222,7 @@ def misread(folder, source, macro, value):
         ("p.add_argument('--x', action=BooleanOptionalAction, default=True)", "${flags}", False, "true by default"),
         ("click.option('--x/--no-x', default=True)", "${args_no_boolean_flags}", False, "true by default"),
         ("flags.DEFINE_bool('x', True, 'help')", "${flags}", False, "true by default"),
+        ("p.add_argument('--x', type=float, default=1.0)", "${flags}", None, "its default for --x, 1.0"),
         ("flags.DEFINE_list('x', [], 'help')", "${flags}", [1, 2], "with commas"),
         ("p.add_argument('--x', nargs='+')", "${args}", ["a"], "a single item"),
         ("p.add_argument('--x')\nif args.x is None: pass", "${args}", None, "keeps as text"),
@@ -237,6 +238,8 @@ def test_flag_that_would_silently_misread_a_value_is_found(tmp_path, source, mac
     [
         ("p.add_argument('--x', type=bool)", "${flags}", False),
         ("p.add_argument('--x', type=bool)", "${args}", 0),
+        ("p.add_argument('--x', type=float, default=None)", "${flags}", None),
+        ("p.add_argument('--x', type=float, default=SETTINGS.x)", "${flags}", None),
         ("p.add_argument('--x', type=to_bool, default=True)", "${args}", False),
         ("import jsonargparse\np.add_argument('--x', type=bool)", "${args}", False),
         ("click.option('--x', type=bool, default=True)", "${args}", False),

@@ -39,6 +39,13 @@ def _problem(each: Passed, declared: dict[str, str], source: str) -> str | None:
     if each.value is False and each.is_left_out:
         if declared.get("default") == "True" and "store_false" not in declared.get("action", ""):
             return each.problem(f"leaves it out, but {flag} is true by default in the script", _TRUE_BY_DEFAULT)
+    elif each.value is None and each.is_left_out:
+        if (
+            re.fullmatch(r"-?[\d.][\w.+-]*|True|'.+'", default := declared.get("default", ""))
+            and default.lower() != "'none'"
+        ):
+            fix = "Make the flag's default None, or list the default in place of null"
+            return each.problem(f"leaves it out, so the script would use its default for {flag}, {default}", fix)
     elif each.value is False and is_plain and kind == "bool":
         fix = "Declare the flag with action='store_true', and use ${flags} in the command"
         return each.problem(f"spells it False, but {flag} has type=bool, to which any text is true", fix)
