@@ -33,6 +33,7 @@ class Script:
     exit_seconds: float = 0.0
     """How long it goes on after its last step, at the end of which one that prints has saved in ${outputDir}."""
     last_words: Callable = lambda trial: "completed"
+    keeps_last: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,8 @@ class Run:
         cause = self.script.last_words(self.orders.trial)
         is_cut = self.level == "prints" and self.step < (self.script.last_step(self.orders.trial) or 0)
         saved = self.level == "prints" and self.world.spec.has_output_folder and not is_cut
-        self.end(cause, "AssertionError: a leak" * (cause == "crashed"), output=saved, cut_short=is_cut)
+        facts = {"output": saved, "cut_short": is_cut, "output_is_last": self.script.keeps_last}
+        self.end(cause, "AssertionError: a leak" * (cause == "crashed"), **facts)
 
     def _report(self, steps, seconds):
         if self.over or self.stalled:

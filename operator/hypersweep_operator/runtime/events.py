@@ -134,6 +134,7 @@ class _Ended(_Event):
     output: bool = False
     unread: tuple[_Name, ...] | None = Field(default=None, max_length=limits.PARAMETERS)
     cut_short: bool = False
+    output_is_last: bool = False
 
     def observation(self, worker: int) -> Observation:
         last = None if self.last is None or self.last.attempt != self.attempt else self.last.observation(worker)
@@ -147,6 +148,7 @@ class _Ended(_Event):
             self.output,
             self.unread,
             self.cut_short,
+            self.output_is_last,
         )
 
 

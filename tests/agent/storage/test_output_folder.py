@@ -43,3 +43,28 @@ def test_an_upload_that_fails_is_a_failed_save(operator, workers):
     workers.script(source, "${outputDir}", HYPERSWEEP_STORAGE=f"file://{workers.storage}")
     assert "output" not in operator.ended()
     assert operator.of_kind("warning")[0]["reason"] == "CheckpointFailed"
+
+
+@pytest.mark.parametrize(
+    ("scores", "condition", "name", "is_last"),
+    [
+        ("3, 9, 4", "True", "model.pt", True),
+        ("3, 4, 9", "True", "model.pt", False),
+        ("3, 9, 4", "score == max(seen)", "model.pt", False),
+        ("3, 9, 4", "score == 9", "best.pt", False),
+    ],
+)
+def test_the_agent_tells_a_last_model_from_a_best_one(operator, workers, scores, condition, name, is_last):
+    operator.assign()
+    source = f"""
+        import pathlib, sys
+        seen = []
+        for score in ({scores}):
+            seen.append(score)
+            if {condition}:
+                pathlib.Path(sys.argv[1], "{name}").write_text(str(score))
+            print(f"score={{score}}")
+    """
+    workers.script(source, "${outputDir}", HYPERSWEEP_STORAGE=f"file://{workers.storage}")
+    ended = operator.ended()
+    assert (ended["output"], ended.get("outputIsLast", False)) == (True, is_last)

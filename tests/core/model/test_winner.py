@@ -94,6 +94,12 @@ def test_at_the_deadline_a_leader_that_never_saved_gives_way_to_a_trial_that_did
     assert (world.state.leader.id, best(world)) == (1, (0, 0.5, 1, "/runs/trial-0/output"))
 
 
+@pytest.mark.parametrize(("keeps_last", "winner"), [(False, (0, 0.9, 1)), (True, (1, 0.7, 2))])
+def test_a_script_that_keeps_its_last_model_competes_with_its_last_score(keeps_last, winner):
+    script = curves([0.9, 0.6], [0.8, 0.7], level=prints, keeps_last=keeps_last)
+    assert best(unscheduled(script, 2, template=SAVES_ITSELF).run())[:3] == winner
+
+
 def test_max_steps_that_ends_a_script_before_it_saves_halts_after_the_first_trial():
     script = curves([0.5] * 9, [0.6] * 9, level=prints)
     world = unscheduled(script, 2, scheduler={"maxSteps": 3}, template=SAVES_ITSELF).run()

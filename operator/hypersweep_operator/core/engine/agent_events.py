@@ -64,10 +64,7 @@ def _take_end(context: DecisionContext, attempt: Attempt, event: observations.En
         _note_missing_model(context, attempt)
     # Only the first worker of a multi-node attempt knows how it ended, but a crash in any worker ends it.
     if leads or event.cause in ("crashed", "outOfMemory"):
-        output, unread = leads and event.output, event.unread if leads else None
-        end_attempt(
-            context, attempt, event.cause, event.message, event.exit_code, metrics, output=output, unread=unread
-        )
+        end_attempt(context, attempt, event.cause, event.message, event.exit_code, metrics, event if leads else None)
 
 
 def _note_missing_model(context: DecisionContext, attempt: Attempt) -> None:

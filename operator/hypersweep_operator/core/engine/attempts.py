@@ -1,8 +1,11 @@
 """Ends an attempt, and decides what that means for its trial: it completes, is retried or fails."""
 
+from dataclasses import replace
+
 from hypersweep_operator.core.engine import reports, rung_verdicts
 from hypersweep_operator.core.engine.context import DecisionContext
 from hypersweep_operator.core.model import records
+from hypersweep_operator.core.model.observations import Ended
 from hypersweep_operator.core.model.records import Cause, Reason, Why
 from hypersweep_operator.core.model.trial import Attempt
 
@@ -16,10 +19,9 @@ def end_attempt(
     message: str = "",
     exit_code: int | None = None,
     metrics: dict[str, float | None] | None = None,
-    *,
-    output: bool = False,
-    unread: tuple[str, ...] | None = None,
+    told: Ended | None = None,
 ) -> None:
+    """`told` is the last event of the attempt's first worker, if that is what ends it."""
     state = context.state
     trial = state.trials[attempt.trial]
     fold = trial.folds[attempt.fold]
@@ -37,9 +39,10 @@ def end_attempt(
         cause = "left"
     if cause in ("completed", "left"):
         message = ""
-    context.emit(
-        records.AttemptEnded(context.now, trial.id, attempt.id, cause, message, exit_code, metrics, output, unread)
-    )
+    record = records.AttemptEnded(context.now, trial.id, attempt.id, cause, message, exit_code, metrics, output=False)
+    if told:
+        record = replace(record, output=told.output, unread=told.unread, output_is_last=told.output_is_last)
+    context.emit(record)
     for worker in workers:
         if worker.in_group:
             context.release(worker)

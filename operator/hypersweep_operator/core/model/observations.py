@@ -175,6 +175,7 @@ class Ended(AttemptEvent):
     unread: tuple[str, ...] | None = None
     cut_short: bool = False
     """The script had more steps to do when it was ended."""
+    output_is_last: bool = False
 
 
 Observation = (

@@ -351,6 +351,8 @@ class AttemptEnded(AttemptRecord):
     """The trial's output folder is in the storage, and holds more than logs. Format 1 does not record it."""
     unread: tuple[str, ...] | None = None
     """The parameters that the script never read, if the agent could tell."""
+    output_is_last: bool = False
+    """The output folder holds the model of the last step, which is worse than the best."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,6 +93,7 @@ class Fold:
     metrics: dict[int, Metrics] = field(default_factory=dict)
     """By step, the other metrics of the steps that set the trial's score or still may."""
     has_output: bool = False
+    output_is_last: bool = False
     furthest_step: int = 0
     interruptions: int = 0
     """How many attempts in a row were interrupted before they saved or got past `furthest_step`."""

@@ -29,13 +29,20 @@ def saved_result(state: SweepState, trial: Trial) -> Result | None:
     if trial.score is None or trial.score == DIVERGED:
         return None
     if not state.has_checkpoints:
-        saved = all(fold.has_output for fold in trial.folds)
-        return Result(trial, trial.score, trial.score_step, output_folders(trial)) if saved else None
+        return _result_of_output(trial, trial.score)
     steps = sorted({step for fold in trial.folds for step in fold.models if step <= trial.step})
     results = [result for step in steps if (result := _result_at(trial, step))]
     if state.spec.objective.scoring == "last":
         return results[-1] if results else None
     return max(results, key=lambda result: result.score, default=None)
+
+
+def _result_of_output(trial: Trial, score: float) -> Result | None:
+    step = trial.score_step
+    if any(fold.output_is_last for fold in trial.folds):
+        score, step = trial.scores[-1], trial.steps[-1]
+    saved = score != DIVERGED and all(fold.has_output for fold in trial.folds)
+    return Result(trial, score, step, output_folders(trial)) if saved else None
 
 
 def _result_at(trial: Trial, step: int) -> Result | None:

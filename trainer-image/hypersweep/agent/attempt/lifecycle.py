@@ -23,6 +23,7 @@ from hypersweep.agent.output.reader import Reader
 from hypersweep.agent.protocol.orders import Assignment, Settings
 from hypersweep.agent.protocol.reports import Reports
 from hypersweep.agent.protocol.script import ScriptSocket
+from hypersweep.agent.storage.last_model import LastModel
 from hypersweep.agent.storage.output_folder import OutputFolder
 
 # How long a script may take to exit by itself, and then again after SIGTERM.
@@ -43,6 +44,7 @@ class Attempt:
         self._texts = texts = (*host.config.command, *host.environment.values())
         self._output = OutputFolder(host.files, output, scratch, is_used=any("${outputDir}" in text for text in texts))
         self._workspace = Workspace(scratch, self._output.path)
+        self._last_model = LastModel(maximize=settings.maximize)
         self._log = MaskedOutput(host, assignment, scratch)
         self._reports = Reports(assignment.id, settings, host.outbox)
         self._missing = MissingObjective(
@@ -148,7 +150,7 @@ class Attempt:
 
     def on_report(self, report: dict[str, Any]) -> None:
         """The script has reported the objective through the trial API."""
-        self._hangs.note_step(report.get("seconds", 0.0))
+        self._note_step(report)
         self._reports.send(self._host.secrets.report(report, self._settings.metric), self._assignment.until)
 
     def warn(self, reason: str, message: str) -> None:
@@ -162,6 +164,10 @@ class Attempt:
         self._ending.record("left")
         self._reports.drop_held()
         self._stop(patient=self._script.connected)
+
+    def _note_step(self, report: dict[str, Any]) -> None:
+        self._hangs.note_step(report.get("seconds", 0.0))
+        self._last_model.note(report["metrics"][self._settings.metric])
 
     def _send_notice(self, kind: str, reason: str, message: str) -> None:
         notice = {"reason": reason, "message": self._quotable(message)}
@@ -219,7 +225,7 @@ class Attempt:
             self.halt("ParameterNotPassed", self._script.parameters.message)
         else:
             self._hangs.note_activity()
-            self._hangs.note_step(report.get("seconds", 0.0))
+            self._note_step(report)
             self._reports.hold(self._host.secrets.report(report, self._settings.metric))
             self._send_held_reports()
 
@@ -303,6 +309,8 @@ class Attempt:
         facts: dict[str, Any] = {}
         if not trouble and self._output.has_model():
             facts["output"] = True
+            if self._launch and self._last_model.is_in(self._output, self._launch.code, self._host.config.command):
+                facts["outputIsLast"] = True
         if not trouble and self._ending.cut_short:
             facts["cutShort"] = True
         if self._script.parameters:

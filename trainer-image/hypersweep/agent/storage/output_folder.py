@@ -35,8 +35,12 @@ class OutputFolder:
 
     def has_model(self, *, since: float = 0.0) -> bool:
         """Whether it holds anything but logs that was written after this Unix time."""
-        saved = (status for file, status in self._contents() if not _LOG.search(file)) if self.is_kept else ()
-        return any(status.st_mtime >= since for status in saved)
+        return any(written >= since for written in self.models().values())
+
+    def models(self) -> dict[str, float]:
+        """Its files but for logs, each with the Unix time at which it was written."""
+        contents = self._contents() if self.is_kept else ()
+        return {file: status.st_mtime for file, status in contents if not _LOG.search(file)}
 
     def fetch(self, then: Callable[[str | None], None]) -> None:
         """Brings in what earlier attempts saved. `then` gets what went wrong, if anything."""

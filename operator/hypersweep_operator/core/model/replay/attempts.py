@@ -161,6 +161,7 @@ def _ended(state: SweepState, record: records.AttemptEnded) -> None:
     was_kept = bool(fold.steps and state.storage) and state.spec.storage.url is None
     fold.attempt = None
     fold.has_output = was_kept and state.spec.has_output_folder if record.output is None else record.output
+    fold.output_is_last = record.output_is_last
     state.has_outputs |= fold.has_output
     for worker in attempt.workers:
         del state.workers[worker].attempts[attempt.id]
