@@ -82,6 +82,7 @@ class World:
         self.files, self.damaged = {}, set()
         self.trained, self.acknowledged = [], set()
         self._told, self._dead, self._alarm, self._asking = {}, set(), None, False
+        self._rerun = set()
         self.sweep = None
         self._open()
 
@@ -251,6 +252,11 @@ class World:
     # Invariants.
 
     def _watch(self, record):
+        if isinstance(record, records.TrialPromoted) and record.trial in self._dead - self._rerun:
+            # A stopped trial may train again once, and only if the sweep would otherwise end with no model.
+            assert self.spec.has_output_folder and self.state.safe_best is None, f"{record} is about a dead trial"
+            self._dead.remove(record.trial)
+            self._rerun.add(record.trial)
         if isinstance(record, records.TrialPromoted | records.TrialPaused | records.AttemptAssigned):
             assert record.trial not in self._dead, f"{record} is about a dead trial"
         elif isinstance(record, records.TrialStopped | records.TrialFailed | records.TrialCompleted):
@@ -275,6 +281,7 @@ class World:
         assert not state.workers
         assert state.in_use == state.spent.rate == 0
         assert replay(self.journal) == state
+        assert state.safe_best is None or state.trials[state.safe_best].outcome != "failed"
         for trial, fold, step in self.acknowledged:
             kept = state.trials[trial].folds[fold]
             # A script runs on until it hears that it is complete. Those steps are past the end of the experiment,

@@ -94,6 +94,26 @@ def test_at_the_deadline_a_leader_that_never_saved_gives_way_to_a_trial_that_did
     assert (world.state.leader.id, best(world)) == (1, (0, 0.5, 1, "/runs/trial-0/output"))
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "asha", "asha-stop", "hyperband", "hypersched"])
+def test_a_stopped_trial_trains_again_for_its_model_if_all_that_beat_it_fail(algorithm):
+    script = curves(
+        [0.9] * 4,
+        [0.5, 0.6, 0.7, 0.6],
+        level=prints,
+        seconds=lambda trial, size: 10 + trial,
+        last_words=lambda trial: "completed" if trial else "crashed",
+    )
+    world = World(
+        script,
+        budget={"trials": 2, "duration": "1h"},
+        resources={"total": 2},
+        scheduler={"algorithm": algorithm, "maxSteps": 4, "minSteps": 1},
+        template=SAVES_ITSELF,
+    ).run()
+    assert world.records(records.TrialStopped, trial=1)
+    assert best(world) == (1, 0.7, 3, "/runs/trial-1/output")
+
+
 @pytest.mark.parametrize(("keeps_last", "winner"), [(False, (0, 0.9, 1)), (True, (1, 0.7, 2))])
 def test_a_script_that_keeps_its_last_model_competes_with_its_last_score(keeps_last, winner):
     script = curves([0.9, 0.6], [0.8, 0.7], level=prints, keeps_last=keeps_last)

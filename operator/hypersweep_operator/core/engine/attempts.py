@@ -39,6 +39,11 @@ def end_attempt(
         cause = "left"
     if cause in ("completed", "left"):
         message = ""
+    if cause in ("crashed", "outOfMemory") and attempt.order == "finish" and trial.outcome not in ("failed", "stopped"):
+        # What follows the training, such as a check or the save, is part of the experiment. The failure is recorded
+        # first, because a trial's result counts as safe once its last attempt has ended.
+        detail = f"It crashed after its last step, so its score does not count.\n{message}"
+        context.emit(records.TrialFailed(context.now, trial.id, Why("CrashedAfterLastStep", detail.strip())))
     record = records.AttemptEnded(context.now, trial.id, attempt.id, cause, message, exit_code, metrics, output=False)
     if told:
         record = replace(record, output=told.output, unread=told.unread, output_is_last=told.output_is_last)
@@ -53,12 +58,6 @@ def end_attempt(
         )
         if trial.step > step_before:
             rung_verdicts.judge(context, trial, rungs_before)
-    elif (
-        cause in ("crashed", "outOfMemory") and attempt.order == "finish" and trial.outcome not in ("failed", "stopped")
-    ):
-        # What follows the training, such as a check or the save, is part of the experiment.
-        detail = f"It crashed after its last step, so its score does not count.\n{message}"
-        context.emit(records.TrialFailed(context.now, trial.id, Why("CrashedAfterLastStep", detail.strip())))
     elif trial.outcome == "running" and not fold.done and (why := _failure(context, attempt)):
         context.emit(records.TrialFailed(context.now, trial.id, why))
 

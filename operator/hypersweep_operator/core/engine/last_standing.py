@@ -6,16 +6,19 @@ from hypersweep_operator.core.model.records import Why
 from hypersweep_operator.core.model.rungs import Entry
 from hypersweep_operator.core.model.state import SweepState
 from hypersweep_operator.core.model.trial import DIVERGED, Trial
+from hypersweep_operator.core.model.winner import must_save_first
 
 _Place = tuple[int, Entry]
 """A negated step and an entry at that rung, so that the best of those that got furthest sorts first."""
 
 
 def resume(state: SweepState) -> Resume | None:
-    """The best paused trial, if nothing runs and no trial has completed. Used when the scheduler has no work."""
-    if state.active or _has_finisher(state) or (place := _best_paused(state)) is None:
+    """The best trial that can go on, if nothing runs and none has completed. Used when the scheduler has no work."""
+    if state.active or _has_finisher(state):
         return None
-    return Resume(state.trials[place[1][1]], _explain(state, place))
+    if place := _best_paused(state):
+        return Resume(state.trials[place[1][1]], _explain(state, place))
+    return _rerun_for_model(state)
 
 
 def spare(context: DecisionContext, trial: Trial, pause: Verdict) -> Verdict:
@@ -25,6 +28,17 @@ def spare(context: DecisionContext, trial: Trial, pause: Verdict) -> Verdict:
         return pause
     place, rival = (-state.rungs(trial)[pause.rung].step, trial.entry(pause.rung)), _best_paused(state)
     return pause if rival is not None and rival < place else Verdict("promote", pause.rung, _explain(state, place))
+
+
+def _rerun_for_model(state: SweepState) -> Resume | None:
+    """A trial that was stopped before it saved can still come to lead, if all that beat it fail."""
+    leader = state.leader
+    if leader is None or leader.is_rerun or DIVERGED in leader.rung_scores or state.live_attempts:
+        return None
+    if leader.outcome != "stopped" or state.safe_best is not None or not must_save_first(state, leader):
+        return None
+    detail = f"Its {state.show(leader.score)} was the best left and no trial had a model, so it trains again."
+    return Resume(leader, Why("LastStanding", detail))
 
 
 def _has_finisher(state: SweepState) -> bool:

@@ -139,6 +139,8 @@ class Trial:
     trained_seconds: float = 0.0
     ran_seconds: float = 0.0
     """How long its ended attempts had their workers."""
+    is_rerun: bool = False
+    """It was stopped, and was later started again to get its model."""
 
     @property
     def step(self) -> int:

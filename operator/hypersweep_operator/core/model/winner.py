@@ -79,7 +79,8 @@ def score_to_save(state: SweepState) -> float | None:
 def must_save_first(state: SweepState, trial: Trial) -> bool:
     """Whether stopping this trial could lose the best model.
 
-    That is so if it leads and its script saves the model itself, which it may do only at its end.
+    That is so if its script saves the model itself, which it may do only at its end, and it leads or is being trained
+    again for its model.
     """
     saves_itself = state.storage is not None and not state.has_checkpoints and not trial.can_pause
-    return trial is state.leader and saves_itself and state.spec.has_output_folder
+    return (trial is state.leader or trial.is_rerun) and saves_itself and state.spec.has_output_folder

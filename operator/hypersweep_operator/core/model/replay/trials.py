@@ -35,6 +35,11 @@ def _move(state: SweepState, trial: Trial, outcome: Outcome, order: records.Orde
     scores.rank(state, trial)
     if outcome == "running":
         state.active[trial.id] = trial
+        if not was_alive:
+            trial.is_rerun = True
+            bracket.alive += 1
+            bracket.short_of[len(trial.rung_scores)] += 1
+            state.open_brackets[bracket.id] = bracket
         return
     state.active.pop(trial.id, None)
     trial.left_revision = state.revision
