@@ -1,6 +1,7 @@
 """What a sweep may see and change on a claim that it shares."""
 
 from tests.cluster import manifests
+from tests.cluster.cluster import wait_for
 
 SAVES = manifests.python(
     "import pathlib, sys; pathlib.Path(sys.argv[1], 'model').write_text('weights'); print('score=0.5')", "${outputDir}"
@@ -66,6 +67,9 @@ def test_new_volume_in_a_restricted_namespace_fails_the_sweep_with_advice_that_w
     assert "securityContext.fsGroup" in sweep.shows("Failed", "StorageUnwritable")
     assert owners(cluster, disk)[0] == " 0:0 755"
 
+    # The kubelet does not apply fsGroup to a volume that is still mounted for a deleted pod.
+    mounts = ("sh", "-c", "cat /proc/$(pidof -s kubelet)/mounts")
+    wait_for(lambda: f"local-volume/{disk.name}" not in cluster.on_node(*mounts).stdout, "the volume to be unmounted")
     sweep.patch({"template": {"spec": {"securityContext": {"fsGroup": 65532}}}})
     status = sweep.succeeded()
     assert status["trials"]["failed"] == 0
