@@ -36,7 +36,7 @@ class LastModel:
         """Whether nothing hints at a best model, and either no file dates from the best step or no code compares."""
         if self._passed_at is None or code.opaque:
             return False
-        models, sources = folder.models(), (*code.files.values(), *code.inline)
+        models, sources = dict(folder.models()), (*code.files.values(), *code.inline)
         if any(map(_KEEPS_BEST.search, (*models, *command, *(source.text for source in sources)))):
             return False
         compares = any(_COMPARES.search(source.skeleton) for source in sources)

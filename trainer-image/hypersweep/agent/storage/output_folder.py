@@ -35,12 +35,12 @@ class OutputFolder:
 
     def has_model(self, *, since: float = 0.0) -> bool:
         """Whether it holds anything but logs that was written after this Unix time."""
-        return any(written >= since for written in self.models().values())
+        return any(written >= since for _, written in self.models())
 
-    def models(self) -> dict[str, float]:
+    def models(self) -> Iterator[tuple[str, float]]:
         """Its files but for logs, each with the Unix time at which it was written."""
         contents = self._contents() if self.is_kept else ()
-        return {file: status.st_mtime for file, status in contents if not _LOG.search(file)}
+        return ((file, status.st_mtime) for file, status in contents if not _LOG.search(file))
 
     def fetch(self, then: Callable[[str | None], None]) -> None:
         """Brings in what earlier attempts saved. `then` gets what went wrong, if anything."""
