@@ -21,6 +21,7 @@ from hypersweep_operator.api.spec import SweepSpec
 from hypersweep_operator.core.engine.desired import WantedWorker
 from hypersweep_operator.core.model import observations
 from hypersweep_operator.core.model.state import SweepState
+from hypersweep_operator.kube.controller.serving import GC_THRESHOLDS
 from hypersweep_operator.local import journal_snapshots
 from hypersweep_operator.local.folder import JOURNAL, FileJournal
 from hypersweep_operator.runtime.runner import Commit, Runner
@@ -90,7 +91,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100_000)
     trials = parser.parse_args().trials
-    gc.set_threshold(20_000, 10, 10)  # As the operator has it.
+    gc.set_threshold(*GC_THRESHOLDS)
     with tempfile.TemporaryDirectory(prefix="hypersweep-large-") as name:
         folder = Path(name, "run")
         asyncio.run(run(folder, trials))

@@ -6,6 +6,7 @@ and process namespaces of its own, so no other cluster is touched and nothing ou
 
 import argparse
 import asyncio
+import gc
 import os
 import resource
 import shutil
@@ -27,8 +28,11 @@ async def _measure(
 ) -> dict[str, dict[str, float]]:
     """They share one etcd, so that the load lasts through its compactions."""
     found = {}
+    # One process plays all agents, so its garbage collections would count as a wait for every verdict.
+    gc.disable()
     async with control_plane(folder, checkout) as plane:
         for name, scenario in scenarios.items():
+            gc.collect()
             print(f"{name}, on {checkout}: {scenario}", flush=True)
             try:
                 async with asyncio.timeout(limit):

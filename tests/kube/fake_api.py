@@ -68,7 +68,7 @@ class FakeApi:
     async def get(self, path):
         return await self.call("GET", path)
 
-    async def items(self, path, selector=""):
+    async def items(self, path, selector="", *, at_once=None):
         for body in self.all(path.rpartition("/")[2]):
             if all(_matches(body["metadata"].get("labels", {}), term) for term in _terms(selector)):
                 yield body

@@ -23,8 +23,8 @@ class FakeCluster:
 
     @contextlib.asynccontextmanager
     async def operator(self, release="ops/hypersweep", **contact):
-        self.metrics, free = Metrics(), Throttle(1e12)
-        shared = Shared(self.api, self.api, f"{release}/pod", replace(CONTACT, **contact), free, free, self.metrics)
+        self.metrics, free = Metrics(), (Throttle(1e12), Throttle(1e12))
+        shared = Shared(self.api, self.api, f"{release}/pod", replace(CONTACT, **contact), *free, self.metrics)
         async with asyncio.TaskGroup() as tasks:
             self.controller = Controller(shared, [], tasks)
             self.api.on_status = self.saw_status

@@ -104,3 +104,46 @@ def test_a_request_of_a_quiet_sweep_overtakes_another_sweeps_flood():
         assert served[0] is quiet
 
     asyncio.run(main())
+
+
+def test_a_burst_of_small_requests_passes_in_order_and_many_to_a_round():
+    async def main():
+        turns, served, rounds = Turns(), [], 0
+
+        async def request(number):
+            await turns.take(600)
+            served.append(number)
+
+        burst = asyncio.gather(*map(request, range(120)))
+        while not burst.done():
+            rounds += 1
+            await asyncio.sleep(0)
+        assert served == list(range(120)) and 10 <= rounds <= 20
+
+    asyncio.run(main())
+
+
+def test_a_verdict_does_not_wait_in_line_behind_other_sweeps_commits():
+    async def main():
+        async with running(Journal(), "asha-stop") as runner:
+            revision = (await runner.orders(0))["revision"]
+            others = asyncio.gather(*(runner.line.wait() for _ in range(200)))
+            acknowledged = asyncio.create_task(runner.submit(report(0, 0.5)))
+            assert (await runner.orders(0, after=revision, wait=60))["attempts"][0]["until"] == 3
+            assert not others.done() and not acknowledged.done()
+            await acknowledged
+            await others
+
+    asyncio.run(main())
+
+
+def test_nothing_is_written_after_a_verdict_has_failed_half_way(monkeypatch):
+    async def main():
+        async with running(journal := Journal(), "asha-stop") as runner:
+            before = list(await journal.load())
+            monkeypatch.setattr(type(runner.policies.scheduler), "judge", lambda *_: 1 / 0)
+            with pytest.raises(RunnerClosed):
+                await asyncio.gather(runner.submit(report(0, 0.5)), runner.submit([seen.Warned(1, 1, seen.Why("A"))]))
+            assert list(await journal.load()) == before
+
+    asyncio.run(main())

@@ -24,7 +24,6 @@ def operator(
     ] = 8080,
 ) -> None:
     """Run the operator. The Helm chart does this."""
-    import asyncio
     import logging
     import secrets
 
@@ -34,4 +33,4 @@ def operator(
     logging.getLogger("hypersweep_operator").setLevel(logging.INFO)
     watched = tuple(dict.fromkeys(watch_namespaces.replace(",", " ").split()))
     pod, host = pod_name or secrets.token_hex(4), host or f"{name}.{namespace}.svc"
-    asyncio.run(serve(Settings(namespace, name, pod, watched, host, bind, port, metrics_port)))
+    serve(Settings(namespace, name, pod, watched, host, bind, port, metrics_port))

@@ -101,9 +101,9 @@ class Api:
     async def get(self, path: str) -> Json:
         return await self.call("GET", path)
 
-    async def items(self, path: str, selector: str = "") -> AsyncIterator[Json]:
+    async def items(self, path: str, selector: str = "", *, at_once: int = _LIST_CHUNK) -> AsyncIterator[Json]:
         """One consistent listing, fetched in chunks."""
-        query: dict[str, str | int] = {"limit": _LIST_CHUNK, "labelSelector": selector}
+        query: dict[str, str | int] = {"limit": at_once, "labelSelector": selector}
         while True:
             chunk = await self.call("GET", path, query=query)
             for item in chunk["items"]:

@@ -5,9 +5,8 @@ at once, and one listing for each would take time quadratic in the number of swe
 """
 
 import asyncio
-from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass
+from functools import partial
 
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Api, Json
@@ -16,22 +15,19 @@ from hypersweep_operator.kube.names import SweepRef
 _MOST_SWEEPS = 100
 _PAGES_AT_ONCE = 32
 
-
-@dataclass(slots=True, eq=False)
-class _Request:
-    value: str
-    found: list[Json] | None = None
+_Found = dict[str, list[Json]]
 
 
-@dataclass(slots=True)
-class _Queue:
-    waiting: list[_Request] = field(default_factory=list)
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+@dataclass(frozen=True, slots=True)
+class _Batch:
+    values: set[str]
+    """Emptied when the request is made, after which nobody may join it."""
+    answer: asyncio.Task[_Found]
 
 
 class Listings:
     def __init__(self) -> None:
-        self._queues: defaultdict[tuple[str, str], _Queue] = defaultdict(_Queue)
+        self._latest: dict[tuple[str, str], _Batch] = {}
 
     async def of(self, api: Api, plural: str, sweep: SweepRef) -> list[Json]:
         """The sweep's objects, from a consistent listing that began after this call did. Raises ApiError."""
@@ -55,23 +51,27 @@ class Listings:
         return await self._labelled(api, names.path(plural, sweep.namespace), names.SWEEP_LABEL, sweep.name)
 
     async def _labelled(self, api: Api, path: str, label: str, value: str, also: str = "") -> list[Json]:
-        queue, request = self._queues[path, label + also], _Request(value)
-        queue.waiting.append(request)
-        try:
-            async with queue.lock:
-                if request.found is None:
-                    others = (each for each in queue.waiting if each.found is None and each is not request)
-                    await _answer(api, path, label, also, [request, *islice(others, _MOST_SWEEPS - 1)])
-            return request.found or []
-        finally:
-            queue.waiting.remove(request)
-            if not queue.waiting:
-                del self._queues[path, label + also]
+        key = path, label + also
+        batch = self._latest.get(key)
+        if batch is None or not 0 < len(batch.values) < _MOST_SWEEPS:
+            values: set[str] = set()
+            answer = asyncio.create_task(_answer(api, path, label, also, values, batch))
+            answer.add_done_callback(partial(self._forget, key))
+            batch = self._latest[key] = _Batch(values, answer)
+        batch.values.add(value)
+        return (await asyncio.shield(batch.answer))[value]
+
+    def _forget(self, key: tuple[str, str], answer: asyncio.Task[_Found]) -> None:
+        if key in self._latest and self._latest[key].answer is answer:
+            del self._latest[key]
 
 
-async def _answer(api: Api, path: str, label: str, also: str, requests: list[_Request]) -> None:
-    found: dict[str, list[Json]] = {request.value: [] for request in requests}
+async def _answer(api: Api, path: str, label: str, also: str, values: set[str], before: _Batch | None) -> _Found:
+    """Waits for the request before it, so that all who come meanwhile share the next."""
+    if before is not None:
+        await asyncio.wait([before.answer])
+    found: _Found = {value: [] for value in sorted(values)}
+    values.clear()
     async for item in api.items(path, f"{label} in ({','.join(found)}){also}"):
         found[item["metadata"]["labels"][label]].append(item)
-    for request in requests:
-        request.found = found[request.value]
+    return found

@@ -26,11 +26,13 @@ from hypersweep_operator.core.sweep import Sweep, as_resolved
 from hypersweep_operator.runtime import suggestions
 from hypersweep_operator.runtime.ports import Backend, Journal
 from hypersweep_operator.runtime.published_orders import PublishedOrders
-from hypersweep_operator.runtime.turns import Turns
+from hypersweep_operator.runtime.turns import Line, Turns
 
 _T = TypeVar("_T")
 _P = TypeVar("_P")
 _OBSERVATIONS_AT_ONCE = 200
+# A commit costs time in proportion to the workers. Where verdicts need not wait for it, a large sweep makes fewer.
+_SPACING_FOR_A_WORKER, _WIDEST_SPACING = 0.0002, 0.05
 # The wall clock can jump, and a deadline is a wall-clock time.
 _LONGEST_SLEEP = 30.0
 
@@ -65,6 +67,8 @@ class Runner:
         self.answers_early = False
         """Whether a trial at a rung hears that it goes on, or pauses, before that is in the journal."""
         self.turns = Turns()
+        self.line = Line()
+        """Runners on one event loop share it."""
         self.journal_text: Callable[[], Awaitable[Iterable[str]]] | None = None
         """Gives a worker that archives the sweep's results the journal, piece by piece."""
         self._sweep, self._journal = sweep, journal
@@ -74,7 +78,9 @@ class Runner:
         self._writing: _Batch | None = None
         self._captures: list[Callable[[], Callable[[], None]]] = []
         self._wake, self._wants_params, self._has_published = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._awaits_verdict = self._closed = False
+        self._verdict_due = asyncio.Event()
+        self._tasks: list[asyncio.Task[None]] = []
+        self._closed = False
         self._decided_at = 0.0
 
     @classmethod
@@ -127,7 +133,8 @@ class Runner:
             raise RunnerClosed
         seen, committed = list(seen), asyncio.get_running_loop().create_future()
         self._inbox.append((seen, committed))
-        self._awaits_verdict |= self.answers_early and any(map(self._published.awaits_verdict, seen))
+        if self.answers_early and any(map(self._published.awaits_verdict, seen)):
+            self._verdict_due.set()
         self._wake.set()
         await committed
 
@@ -174,41 +181,47 @@ class Runner:
 
         It keeps running after the sweep has finished, since an edit may reopen that.
         """
-        sampling = asyncio.create_task(self._sample())
-        sampling.add_done_callback(lambda _: self._wake.set())
-        committing: asyncio.Task[None] | None = None
+        jobs = self._keep_committing(backend), self._keep_answering(), self._sample()
+        self._tasks = [asyncio.create_task(each) for each in jobs]
         try:
-            while True:
-                self._wake.clear()
-                for task in (sampling, committing):
-                    if task is not None and task.done():
-                        task.result()
-                if self._writing is None:
-                    # After a commit there is often nothing new, and a pass costs time in proportion to the trials.
-                    if self._inbox or committing is None:
-                        self._decide()
-                    committing = self._begin_commit(backend)
-                elif self._awaits_verdict:
-                    self._decide()
-                await self._sleep()
+            ended, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+            next(each for each in ended if not each.cancelled()).result()
         finally:
-            self._close(sampling, committing)
+            self._close()
+
+    async def _keep_committing(self, backend: Backend) -> None:
+        while True:
+            await self.line.wait()
+            self._wake.clear()
+            # A pass costs time in proportion to the trials, and a verdict may just have made one.
+            if self._inbox or not self._next.waiters:
+                self._decide()
+            began = time.monotonic()
+            await self._commit(backend)
+            if self.answers_early:
+                spacing = min(_WIDEST_SPACING, _SPACING_FOR_A_WORKER * len(self.state.workers))
+                await asyncio.sleep(began + spacing - time.monotonic())
+            if not self._inbox and not self._wake.is_set():
+                await self._sleep()
+
+    async def _keep_answering(self) -> None:
+        """A trial at a rung waits neither in the line nor for the commit that is being written."""
+        while await self._verdict_due.wait():
+            if self._inbox:
+                self._decide()
+                self._wake.set()
+            await asyncio.sleep(0)
 
     async def _sleep(self) -> None:
-        if self._inbox and (self._writing is None or self._awaits_verdict):
-            await asyncio.sleep(0)
-        elif self._writing is not None:
-            await self._wake.wait()
-        else:
-            now = time.time()
-            alarm = self._sweep.next_alarm(self._decided_at) or now + _LONGEST_SLEEP
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(min(alarm - now + 0.001, _LONGEST_SLEEP)):
-                    await self._wake.wait()
+        now = time.time()
+        alarm = self._sweep.next_alarm(self._decided_at) or now + _LONGEST_SLEEP
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(min(alarm - now + 0.001, _LONGEST_SLEEP)):
+                await self._wake.wait()
 
-    def _close(self, *tasks: asyncio.Task[None] | None) -> None:
+    def _close(self) -> None:
         self._closed = True
-        for task in filter(None, tasks):
+        for task in self._tasks:
             task.cancel()
         self._has_published.set()
         self._published.wake_all()
@@ -219,13 +232,21 @@ class Runner:
 
     def _decide(self) -> None:
         """Handles what has arrived, but only so much at once that other sweeps get their turn."""
+        try:
+            self._take_inbox()
+        except Exception:
+            self._close()  # The state may be half changed, so nothing more may be decided or written.
+            raise
+
+    def _take_inbox(self) -> None:
         sweep, state, batch = self._sweep, self.state, self._next
         seen: list[Observation] = []
         while self._inbox and len(seen) < _OBSERVATIONS_AT_ONCE:
             observations, waiter = self._inbox.popleft()
             seen += observations
             batch.waiters += [waiter] if waiter else []
-        self._awaits_verdict &= bool(self._inbox)
+        if not self._inbox:
+            self._verdict_due.clear()
         began = time.perf_counter()
         now = self._decided_at = _now()
         batch.records += sweep.decide(seen, now)
@@ -239,20 +260,16 @@ class Runner:
         if state.unsampled:
             self._wants_params.set()
 
-    def _begin_commit(self, backend: Backend) -> asyncio.Task[None] | None:
-        """What follows from the commit is worked out now, since the state may move on during the write."""
+    async def _commit(self, backend: Backend) -> None:
         batch, self._next, state = self._next, _Batch(), self.state
+        self._writing = batch
         captures, self._captures = [look() for look in self._captures], []
-        if not batch.records:
-            self._acknowledge(batch, captures)
-            return None
-        workers = desired.workers_affected(state, batch.records)
-        publish = self._published.prepare(self._sweep, batch.records, workers)
-        wanted = {id: desired.wanted_worker(state, id) if id in state.workers else None for id in workers}
-        spec = state.spec
-
-        async def commit() -> None:
-            began = time.perf_counter()
+        if batch.records:
+            # What follows from the commit is worked out first, since the state may move on during the write.
+            workers = desired.workers_affected(state, batch.records)
+            publish = self._published.prepare(self._sweep, batch.records, workers)
+            wanted = {id: desired.wanted_worker(state, id) if id in state.workers else None for id in workers}
+            spec, began = state.spec, time.perf_counter()
             await self._journal.append(batch.records)
             done = Commit(state, batch.records, batch.decide_seconds, time.perf_counter() - began)
             publish()
@@ -260,13 +277,8 @@ class Runner:
             backend.want(self.credentials.fill_in(spec), wanted)
             for listener in self.listeners:
                 listener(done)
-            self._acknowledge(batch, captures)
-            self._writing = None
-
-        self._writing = batch
-        task = asyncio.create_task(commit())
-        task.add_done_callback(lambda _: self._wake.set())
-        return task
+        self._acknowledge(batch, captures)
+        self._writing = None
 
     def _acknowledge(self, batch: _Batch, captures: list[Callable[[], None]]) -> None:
         for deliver in captures:

@@ -81,7 +81,7 @@ async def test_sweep_with_running_trials_loads_before_a_suspended_one():
         await until(lambda: team.status_of("a").get("phase") and team.status_of("b").get("phase") == "Running")
     listed, items = [], team.api.items
 
-    async def note(path, selector=""):
+    async def note(path, selector="", **options):
         if path.endswith("sweepjournals") and "sweep-uid" in selector:
             listed.append([name for name in "ab" if ref(name).uid in selector])
         await asyncio.sleep(0)
@@ -117,3 +117,19 @@ async def test_status_is_not_written_while_another_sweeps_trials_wait_for_it_to_
             assert "heartbeatTime" not in team.status_of("a")
             may_load.set()
             await until(lambda: "heartbeatTime" in team.status_of("a"))
+
+
+@in_a_loop
+async def test_pod_that_is_deleted_while_its_sweep_loads_is_replaced():
+    cluster = FakeCluster(manifest())
+    async with cluster.operator():
+        await cluster.train(0)
+    original = supervisor.replayed
+
+    async def replayed(*arguments):
+        cluster.controller.saw_pod(cluster.api.objects.pop(cluster.path(0)), deleted=True)
+        return await original(*arguments)
+
+    with mock.patch.object(supervisor, "replayed", replayed):
+        async with cluster.operator():
+            assert await cluster.pod(1)

@@ -33,3 +33,18 @@ async def test_request_wakes_a_finished_sweep_and_takes_effect_once_across_resta
         await until(lambda: cluster.status["trials"]["stopped"] == 1)
         state = await cluster.controller._sweeps[SWEEP.uid].supervisor.loaded.runner.read(lambda state: state)
         assert (len(state.trials), state.wanted, state.trials[1].given) == (2, [], {"x": 1})
+
+
+@in_a_loop
+async def test_requests_edits_and_a_new_phase_do_not_wait_for_the_limit_on_statuses(monkeypatch):
+    monkeypatch.setattr(publisher, "_INTERVAL", 0)
+    monkeypatch.setattr(publisher, "cost_of_writing", lambda _: 10**18)
+    cluster = FakeCluster(manifest())
+    async with cluster.operator():
+        await until(lambda: cluster.status.get("phase"))
+        cluster.controller.saw_sweep(annotate(cluster, "1", "nonsense"))
+        await until(lambda: cluster.status.get("answeredRequests") == ["1"])
+        cluster.edit(ttlSecondsAfterFinished=3600)
+        await until(lambda: cluster.status["observedGeneration"] == 2)
+        await finish(cluster)
+        assert cluster.status["phase"] == "Succeeded"

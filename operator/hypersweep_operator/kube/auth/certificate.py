@@ -52,6 +52,7 @@ class Certificate:
 
     def server_context(self) -> ssl.SSLContext:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        context.num_tickets = 0  # No agent resumes a TLS session, and after a restart all of them connect at once.
         with tempfile.NamedTemporaryFile("w") as file:
             file.write(f"{self.certificate}\n{self.key}")
             file.flush()

@@ -26,6 +26,8 @@ from hypersweep_operator.runtime.runner import Runner
 
 _LIST_SECONDS = 30.0
 _RETRY_SECONDS = 2.0
+# No trial gets a verdict while a chunk of a listing is parsed. But all trials wait for the first listing.
+_FIRST_CHUNK, _LATER_CHUNK = 500, 25
 
 _log = logging.getLogger(__name__)
 
@@ -130,8 +132,8 @@ class Controller:
         if pod.sweep not in self._sweeps:
             return
         supervisor = self._sweeps[pod.sweep].supervisor
-        if supervisor.loaded is not None and supervisor.sweep.namespace == body["metadata"]["namespace"]:
-            (supervisor.loaded.backend.pods.saw_deleted if deleted else supervisor.loaded.backend.pods.saw)(pod)
+        if supervisor.pods is not None and supervisor.sweep.namespace == body["metadata"]["namespace"]:
+            (supervisor.pods.saw_deleted if deleted else supervisor.pods.saw)(pod)
 
     async def until_settled(self, sweep: str) -> None:
         """Returns once the sweep is known not to exist, or has loaded or failed to."""
@@ -178,12 +180,13 @@ class Controller:
         sweeps: set[str] = set()
         pods: defaultdict[tuple[str, str], list[PodStatus]] = defaultdict(list)
         pools: list[Json] = []
+        chunk = _LATER_CHUNK if self._listed.is_set() else _FIRST_CHUNK
         for namespace in self._namespaces or [""]:
             pools += await self._pools_in(namespace)
-            async for body in api.items(names.path("hypersweeps", namespace)):
+            async for body in api.items(names.path("hypersweeps", namespace), at_once=chunk):
                 sweeps.add(body["metadata"]["uid"])
                 self.saw_sweep(body)
-            async for body in api.items(names.path("pods", namespace), names.WORKER_LABEL):
+            async for body in api.items(names.path("pods", namespace), names.WORKER_LABEL, at_once=chunk):
                 self._remove_if_ownerless(body)
                 if pod := pod_status(body):
                     pods[body["metadata"]["namespace"], pod.sweep].append(pod)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import time
 from collections.abc import Iterator
 
@@ -13,7 +12,7 @@ from hypersweep_operator.api.status import SweepStatus
 from hypersweep_operator.core.model.summary import timestamp
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.client import Api, ApiError, Json
-from hypersweep_operator.kube.journal.throttle import Throttle
+from hypersweep_operator.kube.journal.throttle import Throttle, cost_of_writing
 from hypersweep_operator.kube.names import SweepRef
 
 _INTERVAL = 1.0
@@ -35,14 +34,23 @@ class Publisher:
         self.status = status
         """The status that the API server has stored."""
         self._not_before = 0.0
-        self._unthrottled_bytes = 0
+        # After a restart, every sweep has a new status to write.
+        self._unthrottled_bytes = cost_of_writing({}) if status.start_time else 0
+        self._hurried = asyncio.Event()
         self._announced: dict[str, float] = {}
 
     async def wait_until_allowed(self) -> None:
         """Waits out the rate limits. Call it before computing a status, so that what is written is fresh."""
         size, self._unthrottled_bytes = self._unthrottled_bytes, 0
-        await self._throttle.spend(size, self._sweep.uid)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(self._throttle.delay(size, time.monotonic(), self._sweep.uid)):
+                await self._hurried.wait()
         await asyncio.sleep(self._not_before - time.monotonic())
+        self._hurried.clear()
+
+    def hurry(self) -> None:
+        """Someone may be waiting for the next status, so it does not queue behind those of other sweeps."""
+        self._hurried.set()
 
     async def write(self, status: SweepStatus) -> None:
         """Raises ApiError."""
@@ -59,8 +67,7 @@ class Publisher:
             )
         finally:
             self._not_before = time.monotonic() + _INTERVAL
-        # etcd stores the whole object again, its spec included.
-        self._unthrottled_bytes = len(json.dumps(stored, separators=(",", ":")))
+        self._unthrottled_bytes = cost_of_writing(stored)
         before, self.status = self.status, status
         for kind, reason, message in milestones(before, status):
             await self.announce(kind, reason, message)

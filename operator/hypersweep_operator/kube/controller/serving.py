@@ -31,6 +31,7 @@ from hypersweep_operator.runtime import endpoint
 from hypersweep_operator.runtime.metrics import Metrics
 from hypersweep_operator.runtime.runner import Runner
 
+GC_THRESHOLDS = 1_000, 3, 300
 _LEASE_TIMEOUT = 5.0
 _LOADING_SECONDS, _LOADING_CHECK_SECONDS = 12.0, 0.2
 
@@ -169,18 +170,19 @@ class Operator:
         return web.Response(text="ok") if self._controller else web.Response(status=503, text="Waiting for the Lease.")
 
 
-def _tune_interpreter() -> None:
-    # A full garbage collection visits every trial and blocks all requests. By default one replay triggers dozens.
+def serve(settings: Settings) -> None:
+    # A garbage collection blocks all requests. The young generations are kept small, so that theirs are short. A full
+    # one visits every trial, and is made rare: by default one replay triggers dozens.
     gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
+    gc.set_threshold(*GC_THRESHOLDS)
     # asyncio gives each TLS connection a buffer of 256 KiB, and each worker has two connections.
     SSLProtocol.max_size = 32 * 1024
     # A sampler's matrices are small, and idle BLAS threads spin.
     threadpool_limits(1)
+    asyncio.run(_serve(settings))
 
 
-async def serve(settings: Settings) -> None:
-    _tune_interpreter()
+async def _serve(settings: Settings) -> None:
     api = await Api.connect()
     try:
         await Operator(api, settings).run()

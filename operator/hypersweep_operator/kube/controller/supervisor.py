@@ -35,12 +35,15 @@ from hypersweep_operator.kube.pods import kueue
 from hypersweep_operator.kube.pods.backend import PodBackend
 from hypersweep_operator.kube.pods.builder import Contact
 from hypersweep_operator.kube.pods.calls import PodCalls
+from hypersweep_operator.kube.pods.early import EarlyPods
 from hypersweep_operator.kube.pods.single_node_claims import SingleNodeClaims
 from hypersweep_operator.kube.pods.stuck import StuckPods
+from hypersweep_operator.kube.pods.tracker import PodTracker
 from hypersweep_operator.runtime.journal_format import UnreadableJournal
 from hypersweep_operator.runtime.metrics import Metrics
 from hypersweep_operator.runtime.runner import Commit, Runner, RunnerClosed
 from hypersweep_operator.runtime.snapshots.keeping import Snapshots
+from hypersweep_operator.runtime.turns import Line
 
 _REFRESH_SECONDS = 15.0
 _UNLOADABLE_RETRY_SECONDS = 30.0
@@ -67,6 +70,7 @@ class Shared:
     listings: Listings = field(default_factory=Listings)
     view: ClusterView = field(default_factory=ClusterView)
     pools: Pools = field(default_factory=Pools)
+    line: Line = field(default_factory=Line)
     loading: LoadingOrder = field(default_factory=LoadingOrder)
     snapshot_throttle: Throttle = field(default_factory=lambda: Throttle(SNAPSHOT_BYTES_PER_SECOND))
     bookmark_throttle: Throttle = field(default_factory=lambda: Throttle(BOOKMARK_BYTES_PER_SECOND))
@@ -87,6 +91,8 @@ class Supervisor:
         self.sweep = SweepRef.of(body)
         self.calls = PodCalls(shared.api, self.sweep, shared.contact)
         self.loaded: LoadedSweep | None = None
+        self.pods: PodTracker | EarlyPods | None = None
+        """What takes the watch's events, while the sweep loads or runs."""
         self.known_since = time.monotonic()
         self.is_inactive = False
         """It has finished or cannot be loaded, and so wants no pods."""
@@ -109,18 +115,18 @@ class Supervisor:
     def saw(self, body: Json) -> None:
         if self._first_body and body["metadata"]["resourceVersion"] != self._first_body["metadata"]["resourceVersion"]:
             self._first_body = None
+        before = self._generation, self._queue_labels, self._requests
+        self._note(body)
+        if (self._generation, self._queue_labels, self._requests) != before:
+            self._changed.set()
+            self._publisher.hurry()
+
+    def _note(self, body: Json) -> None:
         if body["metadata"]["generation"] > self._generation:
             self._generation = body["metadata"]["generation"]
             self._expiry.saw(body)
-            self._changed.set()
-        # A change of labels makes no new generation.
-        if (labels := kueue.sweep_labels(body)) != self._queue_labels:
-            self._queue_labels = labels
-            self._changed.set()
-        # Nor does a request.
-        if (ids := requests.request_ids(body)) != self._requests:
-            self._requests = ids
-            self._changed.set()
+        # Neither a change of labels nor a request makes a new generation.
+        self._queue_labels, self._requests = kueue.sweep_labels(body), requests.request_ids(body)
 
     def _is_final(self) -> bool:
         """Whether the sweep has finished, and has seen every edit and request."""
@@ -187,7 +193,10 @@ class Supervisor:
         with contextlib.ExitStack() as loading:
             if is_urgent:
                 loading.enter_context(self._shared.loading.first())
-            return await self._load_and_drive(loading.close, is_urgent=is_urgent)
+            try:
+                return await self._load_and_drive(loading.close, is_urgent=is_urgent)
+            finally:
+                self.pods = None
 
     async def _load_and_drive(self, has_loaded: Callable[[], None], *, is_urgent: bool) -> float | None:
         shared = self._shared
@@ -201,6 +210,10 @@ class Supervisor:
             return None
         if not is_urgent:
             await shared.loading.later()
+        # After a restart all sweeps get here together, and so share one listing of pods.
+        self.pods = early = EarlyPods()
+        for pod in await self.calls.all(shared.listings):
+            early.saw(pod)
         try:
             past = await replayed(journal, store, shared.listings, max(self._pages, before.journal_pages or 0))
             check_ownership(shared.holder, body, past.state)
@@ -214,13 +227,14 @@ class Supervisor:
             await self._publish(status.unloadable_status(why, before, time.time(), generation=generation))
             return _UNLOADABLE_RETRY_SECONDS
         runner.listeners.append(lambda _: has_loaded())
-        runner.answers_early = True
+        runner.answers_early, runner.line = True, shared.line
         runner.journal_text = lambda: JournalReader(shared.api, self.sweep).texts(at_least=journal.pages)
         snapshots = Snapshots(runner, store, journal.position, past.packed, revision=past.snapshot_revision)
         try:
             async with asyncio.TaskGroup() as tasks:
                 backend = PodBackend(self.calls, shared.view, tasks, runner.observe, self._changed)
-                self.loaded = LoadedSweep(runner, backend, journal, snapshots)
+                early.pass_to(backend.pods)
+                self.loaded, self.pods = LoadedSweep(runner, backend, journal, snapshots), backend.pods
                 await self._drive(self.loaded, tasks, body)
         finally:
             self.loaded, self._pages = None, journal.pages
@@ -241,6 +255,8 @@ class Supervisor:
             write_budget.note(self.sweep.uid, len(commit.state.workers))
             runner.pace(write_budget.report_interval, busy=write_budget.is_busy)
             loaded.journal.uses_small_pages = write_budget.is_busy
+            if commit.state.phase != self._publisher.status.phase:
+                self._publisher.hurry()
             self._changed.set()
             self.settled.set()
 
@@ -256,8 +272,6 @@ class Supervisor:
                 requests=requests.request_ids(body),
             )
 
-        for pod in await self.calls.all(self._shared.listings):
-            backend.pods.saw(pod)
         runner.listeners.append(committed)
         refused_edit = _take_edit(runner, body)
         self._shared.pools.join(self.sweep, runner)
@@ -326,10 +340,7 @@ class Supervisor:
         body = await self._shared.api.get(self.sweep.path)
         if body["metadata"]["uid"] != self.sweep.uid:
             raise ApiError(404, "it was deleted")
-        if body["metadata"]["generation"] > self._generation:
-            self._generation = body["metadata"]["generation"]
-            self._expiry.saw(body)
-        self._queue_labels, self._requests = kueue.sweep_labels(body), requests.request_ids(body)
+        self._note(body)
         return body
 
 

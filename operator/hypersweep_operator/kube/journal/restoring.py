@@ -5,8 +5,8 @@ A restore brings the sweep and its pages back one by one, in any order, with new
 
 import asyncio
 import contextlib
-import json
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -15,7 +15,7 @@ from hypersweep_operator.core.model.records import Why
 from hypersweep_operator.kube import names
 from hypersweep_operator.kube.bookmark import ANNOTATION, Bookmark
 from hypersweep_operator.kube.client import Api, ApiError, Json
-from hypersweep_operator.kube.journal.throttle import Throttle
+from hypersweep_operator.kube.journal.throttle import Throttle, cost_of_writing
 from hypersweep_operator.kube.listings import Listings
 from hypersweep_operator.kube.names import SweepRef
 
@@ -83,19 +83,20 @@ class Restoring:
         return None
 
     async def keep_bookmark(self, sweep: SweepRef, throttle: Throttle) -> None:
-        """Until cancelled. The bookmark follows the count of pages in the status, as fast as the throttle allows."""
+        """Until cancelled. The bookmark follows the status's count of pages. Only the first skips the throttle."""
         while True:
             self._changed.clear()
             pages, bookmark = self.body.get("status", {}).get("journalPages"), Bookmark.of(self.body)
-            if pages and not (bookmark and bookmark.folder == sweep.folder and bookmark.pages >= pages):
+            marked = bookmark.pages if bookmark and bookmark.folder == sweep.folder else 0
+            if pages and marked < pages:
+                delay = throttle.delay(cost_of_writing(self.body), time.monotonic(), sweep.uid)
+                await asyncio.sleep(delay if marked else 0)
                 try:
-                    await self._write_bookmark(sweep, pages)
+                    await self._write_bookmark(sweep, self.body.get("status", {}).get("journalPages") or pages)
                 except ApiError as error:
                     _log.warning("%s cannot be annotated for a restore from a backup: %s", sweep, error)
                     await asyncio.sleep(_LONGEST_WAIT_SECONDS)
                     continue
-                # etcd stores the whole sweep again.
-                await throttle.spend(len(json.dumps(self.body, separators=(",", ":"))), sweep.uid)
             await self._changed.wait()
 
     def _is_bookmarked(self) -> bool:

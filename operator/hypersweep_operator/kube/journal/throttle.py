@@ -1,6 +1,7 @@
 """Limits the bytes written a second, because etcd keeps every revision of an object for minutes."""
 
 import asyncio
+import json
 import time
 from collections import OrderedDict
 
@@ -11,6 +12,13 @@ STATUS_BYTES_PER_SECOND = 32 * 1024
 SNAPSHOT_BYTES_PER_SECOND = 128 * 1024
 BOOKMARK_BYTES_PER_SECOND = 8 * 1024
 _BURST_SECONDS = 10.0
+# At each write of a sweep the API server checks all of the CRD's rules again, which takes it as long as six pages do.
+_LEAST_SWEEP_BYTES = 8 * 1024
+
+
+def cost_of_writing(sweep: object) -> int:
+    """What a change of a sweep's status or annotations counts as. etcd stores the whole object again, with its spec."""
+    return max(_LEAST_SWEEP_BYTES, len(json.dumps(sweep, separators=(",", ":"))))
 
 
 class Throttle:

@@ -14,7 +14,7 @@ from hypersweep_operator.runtime.snapshots.packing import PackedTrials
 
 FEWEST_RECORDS = 400
 """Replaying fewer takes no longer than reading a snapshot."""
-_BETWEEN_SECONDS, _AFTER_FAILURE_SECONDS = 8.0, 120.0
+_BETWEEN_SECONDS, _AFTER_FAILURE_SECONDS = 20.0, 120.0
 _RECORDS_AT_ONCE = 200
 _PACK_EVERY = 20_000
 
