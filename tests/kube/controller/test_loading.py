@@ -4,6 +4,7 @@ import asyncio
 from unittest import mock
 
 import pytest
+from aiohttp import web
 
 from hypersweep_operator.core.model import observations
 from hypersweep_operator.core.model.replay import replay
@@ -133,3 +134,22 @@ async def test_pod_that_is_deleted_while_its_sweep_loads_is_replaced():
     with mock.patch.object(supervisor, "replayed", replayed):
         async with cluster.operator():
             assert await cluster.pod(1)
+
+
+@in_a_loop
+async def test_slow_listing_does_not_bring_back_a_sweep_that_was_deleted_meanwhile():
+    cluster = FakeCluster(manifest())
+    async with cluster.operator():
+        await cluster.pod(0)
+        items = cluster.api.items
+
+        async def overtaken(path, *arguments, **options):
+            async for each in items(path, *arguments, **options):
+                if path.endswith("hypersweeps"):
+                    cluster.controller.saw_sweep(each, deleted=True)
+                yield each
+
+        cluster.api.items = overtaken
+        await cluster.controller.list_once()
+        with pytest.raises(web.HTTPGone):
+            await cluster.runner(0)

@@ -1,10 +1,12 @@
 from hypersweep_operator.kube.journal.write_budget import WriteBudget
 
 
-def test_one_sweep_of_any_size_reports_every_second():
+def test_one_sweep_reports_every_second_until_its_workers_are_too_many():
     write_budget = WriteBudget()
-    write_budget.note("large", 10_000)
+    write_budget.note("large", 64)
     assert (write_budget.report_interval, write_budget.is_busy) == (1, False)
+    write_budget.note("large", 256)
+    assert (write_budget.report_interval, write_budget.is_busy) == (4, True)
 
 
 def test_many_sweeps_report_less_often_until_they_end():

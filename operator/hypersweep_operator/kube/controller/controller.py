@@ -43,6 +43,8 @@ class Controller:
     def __init__(self, shared: Shared, namespaces: Sequence[str], tasks: asyncio.TaskGroup) -> None:
         self._shared, self._namespaces, self._tasks = shared, namespaces, tasks
         self._sweeps: dict[str, _Sweep] = {}
+        self._deleted: set[str] = set()
+        """The UIDs of sweeps and pods that have gone since the latest listing began. It may still show them."""
         shared.metrics.pools = shared.pools.shown
         self._listed, self._closed = asyncio.Event(), False
         self._dividing = [
@@ -61,11 +63,12 @@ class Controller:
     def saw_sweep(self, body: Json, *, deleted: bool = False) -> None:
         uid = body["metadata"]["uid"]
         if deleted or "deletionTimestamp" in body["metadata"]:
+            self._deleted.add(uid)
             self._drop(uid)
         elif uid in self._sweeps:
             self._sweeps[uid].supervisor.saw(body)
             self._sweeps[uid].restoring.saw(body)
-        elif not self._closed:
+        elif not self._closed and uid not in self._deleted:
             shared = self._shared
             shared.pools.enrol(body)
             restoring = Restoring(shared.api, shared.listings, shared.journal_throttle, body)
@@ -124,7 +127,9 @@ class Controller:
         self._shared.pools.saw_pool(body, deleted=deleted)
 
     def saw_pod(self, body: Json, *, deleted: bool = False) -> None:
-        if not deleted:
+        if deleted:
+            self._deleted.add(body["metadata"]["uid"])
+        else:
             self._remove_if_ownerless(body)
         if (pod := pod_status(body)) is None:
             return
@@ -177,6 +182,7 @@ class Controller:
 
     async def list_once(self) -> None:
         api, asked_at = self._shared.api, time.monotonic()
+        self._deleted.clear()
         sweeps: set[str] = set()
         pods: defaultdict[tuple[str, str], list[PodStatus]] = defaultdict(list)
         pools: list[Json] = []
@@ -188,7 +194,7 @@ class Controller:
                 self.saw_sweep(body)
             async for body in api.items(names.path("pods", namespace), names.WORKER_LABEL, at_once=chunk):
                 self._remove_if_ownerless(body)
-                if pod := pod_status(body):
+                if (pod := pod_status(body)) and pod.uid not in self._deleted:
                     pods[body["metadata"]["namespace"], pod.sweep].append(pod)
                     self._shared.pools.saw_pod(body["metadata"]["namespace"], pod)
         self._listed.set()
