@@ -24,6 +24,7 @@ import numpy as np
 from benchmarks.pool.day import Day, Outcome, run
 
 _RESAMPLES = 10_000
+_NAMED = ("fair", "gain", "gain-unrepaid", "first-come")
 
 
 def parse() -> argparse.Namespace:
@@ -34,13 +35,13 @@ def parse() -> argparse.Namespace:
     add("--seeds", type=int, default=10)
     add("--first-seed", type=int, default=0, help="tuning uses seeds from 100")
     add("--overlaps", type=float, nargs="+", default=[2, 6], help="how many sweeps run at once, on average")
-    add("--policies", nargs="+", default=["fair", "gain", "first-come", "slices-2", "slices-4", "slices-8"])
+    add("--policies", nargs="+", default=[*_NAMED, "slices-2", "slices-4", "slices-8"])
     add("--training-hours", type=float, default=8, help="a median configuration's full run on one GPU")
     add("--out", type=Path, help="gets a line for each day. Days that it has already are not run again")
     add("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    if unknown := [each for each in args.policies if not re.fullmatch(r"fair|gain|first-come|slices-[1-9]\d?", each)]:
-        parser.error(f"--policies has {unknown[0]!r}: choose from fair, gain, first-come and slices-N")
+    if unknown := [each for each in args.policies if each not in _NAMED and not re.fullmatch(r"slices-[1-9]\d?", each)]:
+        parser.error(f"--policies has {unknown[0]!r}: choose from {', '.join(_NAMED)} and slices-N")
     if min(args.seeds, args.jobs, args.training_hours, *args.overlaps) <= 0:
         parser.error("--seeds, --jobs, --training-hours and --overlaps must be positive")
     names = sorted(file.name.removesuffix(".csv.gz") for file in args.curves.glob("*.csv.gz"))

@@ -29,7 +29,7 @@ _table = cache(read_table)
 @dataclass(frozen=True, slots=True)
 class Day:
     policy: str
-    """fair, gain, first-come or slices-N."""
+    """fair, gain, gain-unrepaid, first-come or slices-N."""
     overlap: float
     seed: int
     training_hours: float
@@ -64,11 +64,15 @@ def arrivals(curves: Path, tasks: list[str], day: Day) -> list[tuple[Arrival, Ta
 
 
 def run(curves: Path, tasks: list[str], day: Day) -> Outcome:
-    named: dict[str, Divide] = {"fair": divide, "first-come": divisions.first_come}
-    division = named.get(day.policy)
-    if day.policy.startswith("slices-"):
-        division = divisions.slices(int(day.policy.removeprefix("slices-")))
-    team: Team = Team(Pool("team", GPUS), division=division or divisions.ByGain(lambda name: team.sweep(name)))
+    worths = divisions.Worths(lambda name: team.sweep(name))
+    named: dict[str, Divide] = {
+        "fair": divide,
+        "first-come": divisions.first_come,
+        "gain": divisions.Lending(worths),
+        "gain-unrepaid": divisions.Taking(worths),
+    }
+    division = named.get(day.policy) or divisions.slices(int(day.policy.removeprefix("slices-")))
+    team: Team = Team(Pool("team", GPUS), division=division)
     sweeps = arrivals(curves, tasks, day)
     found = team.run([arrival for arrival, _ in sweeps])
     results = [found.sweeps[arrival.name] for arrival, _ in sweeps]
