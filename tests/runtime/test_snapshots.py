@@ -67,6 +67,28 @@ def test_long_rankings_keep_their_types_and_only_the_trials_in_use_are_unpacked(
     assert state.leader == world.state.leader and len(state.trials.unpacked) == 1
 
 
+def test_packing_keeps_up_with_a_sweep_that_unpacks_many_blocks_at_a_time(monkeypatch):
+    monkeypatch.setattr(packing, "_BEHIND_FOR_ANOTHER_BLOCK", 4)
+    loaded = through_snapshot(World(budget={"trials": 240}, scheduler={"maxSteps": 1}).run().state)
+    trials = loaded.state.trials
+
+    async def keep_packing():
+        while True:
+            await loaded.packed.pack(loaded.state)
+            await asyncio.sleep(0)
+
+    async def most_unpacked():
+        packing, most = asyncio.create_task(keep_packing()), 0
+        for start in range(0, len(trials), 6):
+            assert len(trials[start : start + 6]) == 6
+            most = max(most, len(trials.unpacked))
+            await asyncio.sleep(0)
+        packing.cancel()
+        return most
+
+    assert asyncio.run(most_unpacked()) < 40
+
+
 def test_a_trial_that_was_only_read_is_not_stored_again():
     loaded = through_snapshot(World(budget={"trials": 8}).run().state)
     blocks = len(loaded.packed.blocks)

@@ -12,6 +12,7 @@ from hypersweep_operator.runtime.snapshots import values
 
 PART_BYTES = 384 * 1024
 _BLOCK_TRIALS = 32
+_BEHIND_FOR_ANOTHER_BLOCK = 1000
 _LONGEST_TEXT = 2**29
 
 Block = tuple[int, int, int]
@@ -58,12 +59,17 @@ class PackedTrials:
         return trial
 
     async def pack(self, state: SweepState) -> None:
-        """Packs a block at a time, and lets others run in between. The state may change meanwhile."""
+        """Lets others run in between, so the state may change meanwhile.
+
+        The further behind it is, the more it packs at a time. A sweep that ends unpacks all its paused trials quickly.
+        """
         state.trials.unpack = self.unpack
         candidates = [id for id in state.trials.unpacked if id not in state.active]
-        for start in range(0, len(candidates) - _BLOCK_TRIALS + 1, _BLOCK_TRIALS):
+        for number, start in enumerate(range(0, len(candidates) - _BLOCK_TRIALS + 1, _BLOCK_TRIALS)):
             self._pack_block(state, candidates[start : start + _BLOCK_TRIALS])
-            await asyncio.sleep(0)
+            behind = len(state.trials.unpacked) - len(state.active)
+            if number % (1 + behind // _BEHIND_FOR_ANOTHER_BLOCK) == 0:
+                await asyncio.sleep(0)
 
     def _pack_block(self, state: SweepState, ids: list[int]) -> None:
         self.block_of += [-1] * (len(state.trials) - len(self.block_of))
