@@ -33,7 +33,7 @@ def test_a_script_gets_its_parameters_and_none_of_the_agents_secrets(operator, w
     assert environment["RUN"] == "4-1.0"
     assert environment["PYTHONPATH"] == f"{workers.zip}:/theirs"
     assert not {"HYPERSWEEP_TOKEN_FILE", "HYPERSWEEP_URL", "UNUSED"} & set(environment)
-    assert (workers.storage / "trial-1/attempt-1/output-0.log").read_text() == "score=1\n"
+    workers.wait_for_log("trial-1/attempt-1", "score=1\n")
     eventually(lambda: workers.console() == "score=1\n")
 
 
@@ -74,7 +74,7 @@ def test_a_cpu_trial_is_one_process_with_threads(operator, workers):
     workers.script(SHOW)
     assert workers.noted("shown-None")[1]["OMP_NUM_THREADS"] == "3"
     operator.ended()
-    assert (workers.storage / "trial-1/attempt-1/output-0.log").read_text() == "score=1\n"
+    workers.wait_for_log("trial-1/attempt-1", "score=1\n")
 
 
 def test_one_ranks_crash_ends_the_rest_and_shows_its_own_lines(operator, workers):

@@ -116,6 +116,11 @@ class Workers:
     def open_gate(self, name):
         (self.folder / name).touch()
 
+    def wait_for_log(self, attempt, text):
+        """A log is written in the background, so it may lag behind the attempt's end."""
+        log = self.storage / attempt / "output-0.log"
+        eventually(lambda: log.exists() and log.read_text() == text)
+
     def console(self):
         return (self.folder / "console").read_text(errors="replace")
 

@@ -67,7 +67,7 @@ def test_a_fork_looks_like_a_new_interpreter(operator, workers, words):
     assert workers.noted("portrait-1") == workers.noted("portrait-2") == workers.noted("portrait-3")
     warm, draws = zip(*(workers.noted(f"own-{number}") for number in (1, 2, 3)), strict=True)
     assert warm == (False, True, True) and len(set(draws)) == 3
-    assert (workers.storage / "trial-2/attempt-2/output-0.log").read_text() == "score=1\nat exit\n"
+    workers.wait_for_log("trial-2/attempt-2", "score=1\nat exit\n")
     assert (workers.folder / "unclosed-2").read_text() == "text"
     assert gzip.decompress((workers.folder / "zipped-2").read_bytes()) == b"text"
     assert not list(workers.folder.glob("temporary*"))

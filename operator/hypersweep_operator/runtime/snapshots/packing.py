@@ -65,10 +65,12 @@ class PackedTrials:
         """
         state.trials.unpack = self.unpack
         candidates = [id for id in state.trials.unpacked if id not in state.active]
-        for number, start in enumerate(range(0, len(candidates) - _BLOCK_TRIALS + 1, _BLOCK_TRIALS)):
+        in_a_row = 0
+        for start in range(0, len(candidates) - _BLOCK_TRIALS + 1, _BLOCK_TRIALS):
             self._pack_block(state, candidates[start : start + _BLOCK_TRIALS])
-            behind = len(state.trials.unpacked) - len(state.active)
-            if number % (1 + behind // _BEHIND_FOR_ANOTHER_BLOCK) == 0:
+            in_a_row += 1
+            if in_a_row > (len(state.trials.unpacked) - len(state.active)) // _BEHIND_FOR_ANOTHER_BLOCK:
+                in_a_row = 0
                 await asyncio.sleep(0)
 
     def _pack_block(self, state: SweepState, ids: list[int]) -> None:
