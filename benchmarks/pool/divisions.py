@@ -131,10 +131,8 @@ class Taking:
         tilts = _tilts({each.sweep: self.worths.of(each.sweep, now) for each in demands}, unknown=1.0)
         tilted = []
         for each in demands:
-            tilt, to_come = (
-                tilts[each.sweep],
-                fair[each.sweep] * (self.worths.seconds_left(each.sweep, now) or math.inf),
-            )
+            tilt = tilts[each.sweep]
+            to_come = fair[each.sweep] * (self.worths.seconds_left(each.sweep, now) or math.inf)
             if each.credit.read(now) > _REPAY_FROM * to_come:
                 tilt = max(tilt, 1 + 2 * _REPAY_FROM)
             if not 2 / 3 < tilt / self._tilts.setdefault(each.sweep, tilt) < 3 / 2:
